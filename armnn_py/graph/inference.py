@@ -1,0 +1,129 @@
+"""Applying an operator's rules: output types and shapes, and the values of small tensors made from shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import ArmnnError, GraphError
+from armnn_py.graph.dims import OpenDimension, Shape, Symbol, is_fixed
+from armnn_py.graph.info import Array, TensorInfo
+from armnn_py.graph.layer import Tensor
+from armnn_py.graph.operator import REQUIRED, Operator
+
+FOLLOW_LIMIT = 64  # Elements. Enough for any shape, list of axes or list of pads.
+
+RULE_FAULTS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
+"""What a rule raises when a file gives it the wrong number, rank or kind of operands."""
+
+_SYMBOLIC_ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.floor_divide}
+
+
+def as_attribute(array: Array) -> Any:
+    """The value that rules see for an attribute given as a tensor: a number, or a flat tuple of them."""
+    return array.item() if array.ndim == 0 else tuple(array.ravel().tolist())
+
+
+def sort_attributes(operator: Operator, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """(fixed attributes with defaults filled in, attributes that tensors supply at planning time)."""
+    defaults = operator.defaults
+    if defaults is not None and not given.keys() <= defaults.keys():
+        raise GraphError(f"it has no attribute {min(given.keys() - defaults.keys())!r}")
+    fixed, parameters = {}, {}
+    for name, value in {**(defaults or {}), **given}.items():
+        if value is REQUIRED:
+            raise GraphError(f"it needs the attribute {name!r}")
+        if not isinstance(value, Tensor):
+            fixed[name] = tuple(value) if isinstance(value, list) else value
+        elif (known := value.known) is not None:
+            fixed[name] = as_attribute(known)
+        else:
+            parameters[name] = value
+    return fixed, parameters
+
+
+def apply_shape_rule(operator: Operator, shapes: Sequence[Shape | None], attributes: Mapping[str, Any]) -> list[Shape]:
+    assert operator.shape is not None
+    try:
+        result = operator.shape(*shapes, **attributes)
+    except RULE_FAULTS as fault:
+        raise GraphError(f"its operands or attributes are malformed ({fault})") from fault
+    return result if type(result) is list else [result]
+
+
+def output_infos(
+    operator: Operator, inputs: Sequence[Tensor | None], fixed: Mapping[str, Any], parameters: Mapping[str, Tensor]
+) -> list[TensorInfo]:
+    attributes = {**fixed, **{name: _symbolic_attribute(tensor) for name, tensor in parameters.items()}}
+    try:
+        types = operator.dtype(*[tensor and tensor.info for tensor in inputs], **attributes)
+        infos = [t if isinstance(t, TensorInfo) else TensorInfo(None, t) for t in _listed(types)]
+    except RULE_FAULTS as fault:
+        raise GraphError(f"its operands or attributes are malformed ({fault})") from fault
+    shapes: Sequence[Shape | None] = [None] * len(infos)
+    ranked = all(tensor.info.shape is not None for tensor in inputs if tensor)
+    if operator.shape and ranked and all(attributes[name] is not None for name in parameters):
+        try:
+            shapes = apply_shape_rule(operator, [tensor and tensor.info.shape for tensor in inputs], attributes)
+        except OpenDimension:
+            pass
+    if len(shapes) != len(infos):
+        raise GraphError(f"its attributes describe {len(shapes)} outputs, not {len(infos)}")
+    return [info.with_shape(shape) for info, shape in zip(infos, shapes, strict=True)]
+
+
+def _listed(result: Any) -> list[Any]:
+    return result if type(result) is list else [result]
+
+
+def _symbolic_attribute(tensor: Tensor) -> Any:
+    if tensor.followed is not None:
+        return as_attribute(tensor.followed)
+    if (size := tensor.info.size) is None or size > FOLLOW_LIMIT:
+        return None
+    return tuple(Symbol() for _ in range(size)) if tensor.shape else Symbol()
+
+
+def follow(
+    operator: Operator, inputs: Sequence[Tensor | None], attributes: Mapping[str, Any], outputs: Sequence[Tensor]
+) -> None:
+    """Record on each small output what is known of its elements."""
+    if operator.reference is None or operator.random or operator.eager:
+        return
+    if operator.name == "Shape":
+        if inputs[0] and (shape := inputs[0].info.shape) is not None:
+            dims = shape[attributes["start"] : attributes["end"]]
+            outputs[0].followed = np.array(dims, np.int64 if is_fixed(dims) else object)
+        return
+    values = []
+    for tensor in inputs:
+        value = tensor and (tensor.followed if tensor.value is None else tensor.value)
+        if tensor and (value is None or tensor.info.is_object or tensor.info.quantization):
+            return
+        values.append(value)
+    if any((size := out.info.size) is None or size > FOLLOW_LIMIT or out.info.is_object for out in outputs):
+        return
+    try:
+        results = _follow_values(operator, values, attributes, outputs[0].dtype)
+        for output, result in zip(outputs, results, strict=False):
+            array = np.asarray(result)
+            output.followed = array.astype(output.dtype) if is_fixed(array.flat) else array
+    except (OpenDimension, ArmnnError, *RULE_FAULTS):
+        pass  # Following is only foresight: a real fault is reported when the layer is folded or run.
+
+
+def _follow_values(
+    operator: Operator, values: list[Array | None], attributes: Mapping[str, Any], dtype: np.dtype[Any]
+) -> list[Any]:
+    assert operator.reference is not None
+    if operator.moves or not any(value is not None and value.dtype.hasobject for value in values):
+        with np.errstate(all="ignore"):
+            return _listed(operator.reference(*values, **attributes))
+    if dtype.kind != "i" or dtype.itemsize < 4:
+        return []
+    if operator.name == "Cast":
+        return values
+    arithmetic = _SYMBOLIC_ARITHMETIC.get(operator.name)
+    return [arithmetic(*values, dtype=object)] if arithmetic else []  # type: ignore[call-overload]

@@ -1,0 +1,84 @@
+"""What is known about a tensor apart from its values."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from armnn_py.graph.dims import Shape, Symbol, is_fixed
+
+Array: TypeAlias = NDArray[Any]
+Container: TypeAlias = Literal["sequence", "optional", "optional sequence"]
+
+
+@dataclass(frozen=True, slots=True)
+class Quantization:
+    """real = scale * (stored - zero_point), with one entry for the tensor or one per index of `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int | None = None
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class TensorInfo:
+    """A shape and an element type. `shape` is None while even the rank is unknown.
+
+    A string or None among the dimensions makes an open one. Strings have the dtype `object`.
+    """
+
+    shape: Shape | None
+    dtype: np.dtype[Any]
+    quantization: Quantization | None
+    container: Container | None
+
+    def __init__(
+        self,
+        shape: Any,
+        dtype: DTypeLike = np.float32,
+        quantization: Quantization | None = None,
+        container: Container | None = None,
+    ) -> None:
+        if shape is not None:
+            shape = tuple([dim if type(dim) is int else _dimension(dim) for dim in shape])
+        object.__setattr__(self, "shape", shape)
+        object.__setattr__(self, "dtype", np.dtype(dtype))
+        object.__setattr__(self, "quantization", quantization)
+        object.__setattr__(self, "container", container)
+
+    def with_shape(self, shape: Shape | None) -> TensorInfo:
+        return self if shape == self.shape else TensorInfo(shape, self.dtype, self.quantization, self.container)
+
+    @property
+    def rank(self) -> int | None:
+        return None if self.shape is None else len(self.shape)
+
+    @property
+    def size(self) -> int | None:
+        """The number of elements, if no dimension is open."""
+        return math.prod(self.shape) if is_fixed(self.shape) else None  # type: ignore[arg-type]
+
+    @property
+    def nbytes(self) -> int | None:
+        return None if (size := self.size) is None else size * self.dtype.itemsize
+
+    @property
+    def is_object(self) -> bool:
+        """Strings, sequences and optionals are Python objects, which live outside every arena."""
+        return self.container is not None or self.dtype.hasobject
+
+    def __str__(self) -> str:
+        element = "string" if self.dtype.hasobject else self.dtype.name
+        if self.container:
+            return f"{self.container} of {element}"
+        return f"{element}[{'...' if self.shape is None else ', '.join(map(str, self.shape))}]"
+
+
+def _dimension(dim: Any) -> int | Symbol:
+    if dim is None or isinstance(dim, str):
+        return Symbol(dim or "?")
+    return dim if isinstance(dim, Symbol) else int(dim)

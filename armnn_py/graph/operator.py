@@ -1,0 +1,97 @@
+"""What an operator is, and the table of all of them. `armnn_py.ops` fills the table."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from armnn_py.errors import GraphError
+from armnn_py.graph.dims import Shape
+from armnn_py.graph.info import TensorInfo
+from armnn_py.graph.layer import Tensor, emit
+
+Rule: TypeAlias = Callable[..., Any]
+REQUIRED = inspect.Parameter.empty
+
+
+def first_shape(x: Shape, *_: object, **__: object) -> Shape:
+    return x
+
+
+def first_type(x: TensorInfo, *_: object, **__: object) -> TensorInfo:
+    return x
+
+
+@dataclass(frozen=True)
+class Operator:
+    """Each rule takes the inputs by position (None if left out) and the attributes by keyword.
+
+    A rule of an operator with several outputs returns a list. Calling an operator adds a layer to the
+    network that is being built; an attribute may then be a tensor, and the rules see its value.
+    """
+
+    name: str
+    shape: Rule | None = None
+    """Shapes to shapes. It checks all that a kernel relies on, and raises GraphError. A composite may do without."""
+    dtype: Rule = first_type
+    """TensorInfos to dtypes, or to TensorInfos whose type and quantisation the outputs take."""
+    reference: Rule | None = None
+    """Arrays to arrays: the definition. Its keyword-only arguments declare the attributes."""
+    expansion: Rule | None = None
+    """Tensors to tensors: a composite's definition, in other operators."""
+    elementwise: bool = False
+    """Each output element depends only on the same element of the broadcast inputs."""
+    moves: bool = False
+    """It only picks and arranges elements, so it works on any type, on quantised values and on symbols."""
+    reshapes: bool = False
+    """The output is the input's elements in the same order, so it can be a view."""
+    eager: bool = False
+    """The output's shape is only known once it is computed. Such a layer runs between planned segments."""
+    random: bool = False
+    """Each run gives another result, so it is never folded or merged."""
+
+    @cached_property
+    def defaults(self) -> Mapping[str, Any] | None:
+        """The attributes, each with its default or REQUIRED. None if any are accepted."""
+        definition = self.reference or self.expansion
+        if definition is None:
+            return None
+        arguments = inspect.signature(definition).parameters.values()
+        if any(argument.kind is argument.VAR_KEYWORD for argument in arguments):
+            return None
+        return {argument.name: argument.default for argument in arguments if argument.kind is argument.KEYWORD_ONLY}
+
+    def __call__(self, *inputs: Any, **attributes: Any) -> Tensor:
+        return emit(self.name, *inputs, **attributes)[0]
+
+    def all(self, *inputs: Any, **attributes: Any) -> tuple[Tensor, ...]:
+        """Like a call, but gives every output."""
+        return emit(self.name, *inputs, **attributes)
+
+
+OPERATORS: dict[str, Operator] = {}
+
+
+def register_operator(operator: Operator) -> Operator:
+    if operator.name in OPERATORS:
+        raise GraphError(f"The operator {operator.name!r} is already registered.")
+    OPERATORS[operator.name] = operator
+    return operator
+
+
+def operator_named(name: str) -> Operator:
+    """The registered operator, or a stand-in without rules, which no built-in backend accepts."""
+    return OPERATORS.get(name) or Operator(name)
+
+
+def primitive(name: str, shape: Rule | None, **traits: Any) -> Callable[[Rule], Operator]:
+    """Define an operator by its NumPy reference."""
+    return lambda reference: register_operator(Operator(name, shape, reference=reference, **traits))
+
+
+def composite(name: str, shape: Rule | None = None, **traits: Any) -> Callable[[Rule], Operator]:
+    """Define an operator by other operators. One that a backend runs whole needs a shape rule for planning."""
+    return lambda expansion: register_operator(Operator(name, shape, expansion=expansion, **traits))

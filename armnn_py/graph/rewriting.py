@@ -1,0 +1,176 @@
+"""Making a new network from an old one, layer by layer."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from armnn_py.graph.layer import Layer, Tensor
+from armnn_py.graph.network import Network
+from armnn_py.graph.operator import operator_named
+
+Replacement: TypeAlias = Tensor | Sequence[Tensor] | None
+
+
+class Rewriter:
+    """What a rule sees: the new network so far, and how often each of its tensors is read in all."""
+
+    def __init__(self, old: Network) -> None:
+        self.network = old.empty_copy()
+        self.uses = count_uses(old)
+        self._old_uses = self.uses.copy()
+        self._new: dict[Tensor, Tensor] = {}
+        self._dead: set[Layer] = set()
+
+    def producer(self, tensor: Tensor | None, *ops: str) -> Layer | None:
+        """The layer that makes `tensor`, if its operator is among `ops` or none are given."""
+        layer = self.network.producers.get(tensor) if tensor else None
+        return layer if layer and (not ops or layer.op in ops) else None
+
+    def sole(self, tensor: Tensor | None, *ops: str) -> Layer | None:
+        """Like `producer`, but only if `tensor` has one reader, so that the layer can be absorbed."""
+        return self.producer(tensor, *ops) if tensor and self.uses[tensor] == 1 else None
+
+    def again(self, layer: Layer, inputs: Sequence[Any] | None = None, **attributes: Any) -> Tensor:
+        """Add a layer like this one, with other inputs or attributes, and the same output type."""
+        return self.network.add_layer(
+            layer.op,
+            layer.inputs if inputs is None else inputs,
+            {**layer.attributes, **layer.parameters, **attributes},
+            like=[tensor.info for tensor in layer.outputs],
+        ).output
+
+    def _visit(self, old: Layer, rule: Callable[[Layer, Rewriter], Replacement]) -> None:
+        layer, layers = self._updated(old), self.network.layers
+        start = len(layers)
+        with self.network.building(*layer.sources):
+            result = rule(layer, self)
+        if result is None:
+            del layers[start:]  # Whatever the rule built before it gave up.
+            self.network.append(layer)
+            self._map(old.outputs, layer.outputs)
+            return
+        outputs = [result] if isinstance(result, Tensor) else result
+        fresh = {tensor for added in layers[start:] for tensor in added.outputs}
+        for added in layers[start:]:
+            self.uses.update(added.operands)
+        for before, after in zip(old.outputs, outputs, strict=True):
+            if after in fresh:
+                self.network.label(after, before.name, before.permutation)
+        self._map(old.outputs, outputs)
+        self._inherit(start, layer, self._retire(layer))
+
+    def _updated(self, layer: Layer) -> Layer:
+        """The layer on the new network's tensors, with its outputs inferred again if those changed."""
+        new = self._new
+        if not any(tensor in new for tensor in layer.operands):
+            return layer
+        made = self.network.make_layer(
+            layer.op,
+            [tensor and new.get(tensor, tensor) for tensor in layer.inputs],
+            {**layer.attributes, **{name: new.get(tensor, tensor) for name, tensor in layer.parameters.items()}},
+            name=layer.name,
+            like=[tensor.info for tensor in layer.outputs],
+        )
+        outputs = []
+        for before, after in zip(layer.outputs, made.outputs, strict=True):
+            after.name, after.permutation = before.name, before.permutation
+            # Keeping the old tensor when nothing new is known spares every later layer its inference.
+            unchanged = after.followed is None and after.info.shape in (before.info.shape, None)
+            outputs.append(before if unchanged and before.followed is None else after)
+        return Layer(
+            layer.name, layer.op, made.inputs, tuple(outputs), made.attributes, made.parameters,
+            layer.sources, layer.backend, layer.refusals,
+        )  # fmt: skip
+
+    def _map(self, before: Sequence[Tensor], after: Sequence[Tensor]) -> None:
+        for old, new in zip(before, after, strict=True):
+            if new is not old:
+                self._new[old] = new
+                self.uses[new] += self._old_uses[old]
+
+    def _retire(self, layer: Layer) -> list[Layer]:
+        """Stop counting a replaced layer's reads, and give the layers that nothing else needs, first one first."""
+        dying, absorbed = [layer], []
+        while dying:
+            for tensor in dying.pop().operands:
+                self.uses[tensor] -= 1
+                producer = self.network.producers.get(tensor)
+                if producer and producer not in self._dead and not any(self.uses[t] for t in producer.outputs):
+                    self._dead.add(producer)
+                    dying.append(producer)
+                    absorbed.append(producer)
+        return absorbed[::-1]
+
+    def _inherit(self, start: int, replaced: Layer, absorbed: list[Layer]) -> None:
+        """Give the added layers the names, sources and placement of those that they stand for."""
+        layers = self.network.layers
+        added = layers[start:]
+        del layers[start:]
+        main = next((layer for layer in reversed(added) if layer.op != "Transpose"), None)
+        added_ops = {layer.op for layer in added}
+        leftovers = [layer for layer in absorbed if layer.op not in added_ops and layer.op != "Transpose"]
+        for layer in added:
+            family = [old for old in absorbed if old.op == layer.op]
+            if layer is main:
+                family += [*leftovers, replaced]
+            head = family[0] if family and family[0].op == layer.op else replaced
+            sources = tuple(dict.fromkeys(source for old in family or [replaced] for source in old.sources))
+            self.network.append(
+                replace(layer, name=head.name, sources=sources, backend=head.backend, refusals=head.refusals)
+            )
+
+
+def rewrite(network: Network, rule: Callable[[Layer, Rewriter], Replacement]) -> Network:
+    """Offer each layer to `rule`, in order, and drop the layers that no output needs.
+
+    The rule returns None to keep the layer, or tensors to stand for its outputs, which it builds by calling
+    operators. It matches a pattern from the last layer backwards, through `Rewriter.sole` and `producer`.
+    Names and sources carry over by themselves. Networks inside control-flow layers are not entered.
+    """
+    rewriter = Rewriter(network)
+    for layer in network.layers:
+        rewriter._visit(layer, rule)
+    rewriter.network.outputs = {name: rewriter._new.get(tensor, tensor) for name, tensor in network.outputs.items()}
+    return with_layers(rewriter.network, needed_layers(rewriter.network))
+
+
+def count_uses(network: Network) -> Counter[Tensor]:
+    """How often each tensor is read. Being an output counts as a read."""
+    return Counter([*(tensor for layer in network.layers for tensor in layer.operands), *network.outputs.values()])
+
+
+def needed_layers(network: Network) -> list[Layer]:
+    needed, layers = set(network.outputs.values()), []
+    for layer in reversed(network.layers):
+        if not needed.isdisjoint(layer.outputs):
+            needed.update(layer.operands)
+            layers.append(layer)
+    return layers[::-1]
+
+
+def with_layers(network: Network, layers: Iterable[Layer]) -> Network:
+    """A network with the same inputs and outputs, and these layers."""
+    result = network.empty_copy()
+    result.outputs = dict(network.outputs)
+    for layer in layers:
+        result.append(layer)
+    return result
+
+
+def substituted(layer: Layer, tensors: Mapping[Tensor, Tensor]) -> Layer:
+    """The layer with some tensors exchanged for equivalent ones. Nothing is inferred."""
+    return replace(
+        layer,
+        inputs=tuple([tensor and tensors.get(tensor, tensor) for tensor in layer.inputs]),
+        outputs=tuple([tensors.get(tensor, tensor) for tensor in layer.outputs]),
+        parameters={name: tensors.get(tensor, tensor) for name, tensor in layer.parameters.items()},
+    )
+
+
+def is_eager(layer: Layer) -> bool:
+    """Whether the layer has to run between planned segments, on host values."""
+    tensors = (*layer.operands, *layer.outputs)
+    return operator_named(layer.op).eager or any(tensor.info.is_object for tensor in tensors)
