@@ -97,6 +97,8 @@ def follow(
             dims = shape[attributes["start"] : attributes["end"]]
             outputs[0].followed = np.array(dims, np.int64 if is_fixed(dims) else object)
         return
+    if any(output.info.quantization for output in outputs):
+        return
     values = []
     for tensor in inputs:
         value = tensor and (tensor.followed if tensor.value is None else tensor.value)

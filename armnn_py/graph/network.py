@@ -15,6 +15,7 @@ from armnn_py.graph.dims import inverse
 from armnn_py.graph.info import Array, TensorInfo
 from armnn_py.graph.layer import Layer, Source, Tensor, constant, current_network
 from armnn_py.graph.operator import OPERATORS, Operator, operator_named
+from armnn_py.graph.quantized import is_quantized, real_values, stored_values
 
 
 class Network:
@@ -151,6 +152,8 @@ class Network:
 def evaluate(layer: Layer, arrays: Sequence[Any], attributes: Mapping[str, Any]) -> list[Any]:
     """One layer's outputs, by its operator's definition. They may be views of the inputs."""
     operator = operator_named(layer.op)
+    if real := is_quantized(layer):
+        arrays = [t and real_values(array, t.info) for t, array in zip(layer.inputs, arrays, strict=True)]
     if operator.reference is None:
         return _evaluate_expansion(layer, operator, arrays, attributes)
     try:
@@ -158,13 +161,17 @@ def evaluate(layer: Layer, arrays: Sequence[Any], attributes: Mapping[str, Any])
             result = operator.reference(*arrays, **attributes)
             results = result if type(result) is list else [result]
             return [
-                value if tensor.info.container else np.asarray(value, tensor.dtype)
+                value if tensor.info.container else _stored(value, tensor.info, real)
                 for value, tensor in zip(results, layer.outputs, strict=True)
             ]
     except RunError as fault:
         raise RunError(f"{layer}: {fault}") from fault
     except (ArmnnError, MemoryError, *inference.RULE_FAULTS) as fault:
         raise RunError(f"{layer} failed: {str(fault) or type(fault).__name__}") from fault
+
+
+def _stored(value: Any, info: TensorInfo, real: bool) -> Array:
+    return stored_values(value, info) if real else np.asarray(value, info.dtype)
 
 
 def _evaluate_expansion(
