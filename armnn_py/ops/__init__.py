@@ -12,6 +12,7 @@ from armnn_py.ops import (
     reduction,
     resize,
     shapes,
+    statistics,
 )
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "reduction",
     "resize",
     "shapes",
+    "statistics",
 ]

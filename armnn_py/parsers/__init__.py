@@ -1,0 +1,53 @@
+"""A file becomes a Network. The content decides the format."""
+
+import mmap
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from armnn_py import ops  # noqa: F401  (registers the operators)
+from armnn_py.errors import ParseError
+from armnn_py.graph import Network
+from armnn_py.parsers.foreign import refuse_foreign
+
+__all__ = ["parse"]
+
+
+def parse(source: Any, *, overridden: Collection[str] = ()) -> Network:
+    """Read an ONNX or TFLite model from a path, from bytes, or from an `onnx.ModelProto`.
+
+    An ONNX initialiser that is also listed as an input is a constant, unless `overridden` names it.
+    Large constants are read-only views of the file, and may be unaligned.
+    """
+    if isinstance(source, str | os.PathLike):
+        path = Path(os.fsdecode(source))
+        return _parse_data(_contents(path), repr(str(path)), path.parent, overridden)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _parse_data(memoryview(bytes(source)), "The data given", None, overridden)
+    if type(source).__name__ == "ModelProto":
+        from armnn_py.parsers.onnx import parse_model
+
+        return parse_model(source, overridden)
+    raise ParseError(f"A model is a path, bytes or an onnx.ModelProto, not {type(source).__name__}.")
+
+
+def _contents(path: Path) -> memoryview:
+    try:
+        with path.open("rb") as file:
+            if not os.fstat(file.fileno()).st_size:  # Empty files and pipes cannot be mapped.
+                return memoryview(file.read())
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except (OSError, ValueError) as fault:
+        raise ParseError(f"Cannot read {str(path)!r}: {getattr(fault, 'strerror', None) or fault}.") from fault
+
+
+def _parse_data(data: memoryview, title: str, folder: Path | None, overridden: Collection[str]) -> Network:
+    if data[4:8] == b"TFL3":
+        from armnn_py.parsers.tflite import parse_tflite
+
+        return parse_tflite(data)
+    refuse_foreign(data, title)
+    from armnn_py.parsers.onnx import parse_onnx
+
+    return parse_onnx(data, title, folder, overridden)

@@ -1,0 +1,96 @@
+"""Translators for elementwise operators, reductions and matrix products."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import GraphError
+from armnn_py.graph import OPERATORS, Tensor
+from armnn_py.ops.elementwise import cast, clip, equal, gelu, maximum, minimum
+from armnn_py.ops.linear import mat_mul
+from armnn_py.parsers.onnx.node import Node, direct, listed, reshaped, translates, transposed
+from armnn_py.parsers.onnx.tensors import element_type
+
+direct("Add Sub Mul Div Pow PRelu Neg Abs Sqrt Reciprocal Exp Log Erf Sin Cos Floor Ceil Round MatMul")
+direct("Relu LeakyRelu Sigmoid Tanh Softplus HardSigmoid HardSwish Swish")
+direct("Equal Less LessOrEqual Greater GreaterOrEqual IsNaN And Or Xor Not Where")
+direct("ArgMax ArgMin", select_last_index="last")
+
+
+@translates("Max", "Min", "Sum", "Mean")
+def _variadic(node: Node, *inputs: Tensor) -> Tensor:
+    total = reduce(OPERATORS.get(node.op) or OPERATORS["Add"], inputs)
+    return total / len(inputs) if node.op == "Mean" else total
+
+
+@translates("Clip")
+def _clip(
+    node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None = None, *, min: Any = None, max: Any = None
+) -> Tensor:
+    if any(bound and bound.known is None for bound in (low, high)):
+        x = maximum(x, low) if low else x
+        return minimum(x, high) if high else x
+    bounds = [
+        bound.known.item() if bound and bound.known is not None else old for bound, old in ((low, min), (high, max))
+    ]
+    return clip(x, low=bounds[0], high=bounds[1])
+
+
+@translates("Gelu")
+def _gelu(node: Node, x: Tensor, *, approximate: str = "none") -> Tensor:
+    return gelu(x, approximate={"none": False, "tanh": True}[approximate])
+
+
+@translates("IsInf")
+def _is_inf(node: Node, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+    x = x if x.dtype.itemsize > 1 else cast(x, to=np.dtype(np.float32))
+    return equal(x, np.inf if detect_positive else np.nan) | equal(x, -np.inf if detect_negative else np.nan)
+
+
+@translates("Cast", widens=False)
+def _cast(node: Node, x: Tensor, *, to: int) -> Tensor:
+    return cast(x, to=element_type(to))
+
+
+@translates(*(f"Reduce{kind}" for kind in ("Sum", "Prod", "Max", "Min", "Mean")))
+def _reduce(
+    node: Node,
+    x: Tensor,
+    chosen: Tensor | None = None,
+    *,
+    axes: Any = None,
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Tensor:
+    axes = listed(chosen or axes) or (() if noop_with_empty_axes else None)
+    return OPERATORS[node.op](x, axes=axes, keepdims=bool(keepdims))
+
+
+@translates("Gemm")
+def _gemm(
+    node: Node,
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> Tensor:
+    if a.info.rank not in (2, None) or b.info.rank not in (2, None):
+        raise GraphError("its first two inputs must be matrices")
+    a, b = transposed(a, (1, 0)) if transA else a, transposed(b, (1, 0)) if transB else b
+    if c is None or beta == 0:
+        return _scaled(mat_mul(a, b), alpha)
+    columns = b.info.shape and b.shape[1]
+    if alpha == 1 and c.info.shape in ((columns,), (1, columns)):
+        return mat_mul(a, b, _scaled(c if c.rank == 1 else reshaped(c, (-1,)), beta))
+    return _scaled(mat_mul(a, b), alpha) + _scaled(c, beta)
+
+
+def _scaled(x: Tensor, factor: float) -> Tensor:
+    if x.dtype.kind in "iu" and not factor.is_integer():
+        return cast(cast(x, to=np.dtype(np.float64)) * factor, to=x.dtype)
+    return x if factor == 1 else x * factor

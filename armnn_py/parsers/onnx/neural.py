@@ -1,0 +1,189 @@
+"""Translators for convolution, pooling, normalisation and resizing. ONNX has the channels first; we have them last."""
+
+from collections.abc import Callable
+from typing import Any
+
+from armnn_py.errors import GraphError, UnsupportedError
+from armnn_py.graph import OPERATORS, Tensor
+from armnn_py.graph.dims import axis_index, is_fixed
+from armnn_py.ops.convolution import conv, conv_transpose
+from armnn_py.ops.normalization import layer_norm
+from armnn_py.ops.pooling import average_pool, max_pool
+from armnn_py.ops.reduction import reduce_max, reduce_mean
+from armnn_py.ops.resize import resize
+from armnn_py.ops.shapes import flatten, reshape, shape_of
+from armnn_py.ops.statistics import batch_norm
+from armnn_py.parsers.onnx.node import Node, listed, refuse_attributes, reshaped, translates, transposed
+
+_AUTO_PADS = {"NOTSET": None, "": None, "VALID": None, "SAME_UPPER": "same_upper", "SAME_LOWER": "same_lower"}
+
+
+def channels_last(x: Tensor, rank: int) -> Tensor:
+    return transposed(x, (0, *range(2, rank), 1))
+
+
+def channels_first(x: Tensor, rank: int) -> Tensor:
+    return transposed(x, (0, rank - 1, *range(1, rank - 1)))
+
+
+def spacing(
+    *, strides: Any = None, dilations: Any = None, pads: Any = None, auto_pad: str = "NOTSET", **others: Any
+) -> dict[str, Any]:
+    """A window's attributes, from ONNX's spelling."""
+    refuse_attributes(others)
+    if auto_pad not in _AUTO_PADS:
+        raise GraphError(f"auto_pad cannot be {auto_pad!r}")
+    pads = pads if auto_pad in ("NOTSET", "") else None
+    return {"strides": strides, "dilations": dilations, "pads": pads, "auto_pad": _AUTO_PADS[auto_pad]}
+
+
+def _convolution_rank(x: Tensor, weights: Tensor, kernel: tuple[int, ...] | None) -> int:
+    if kernel and is_fixed(weights.info.shape) and weights.shape[2:] != kernel:
+        raise GraphError(f"kernel_shape is {list(kernel)}, but the weights are {weights.info}")
+    return len(kernel) + 2 if kernel else weights.info.rank or x.rank
+
+
+@translates("Conv")
+def _conv(
+    node: Node,
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    /,
+    *,
+    group: int = 1,
+    kernel_shape: Any = None,
+    **window: Any,
+) -> Tensor:
+    rank = _convolution_rank(x, weights, kernel_shape)
+    y = conv(channels_last(x, rank), channels_last(weights, rank), bias, groups=group, **spacing(**window))
+    return channels_first(y, rank)
+
+
+@translates("ConvTranspose")
+def _conv_transpose(
+    node: Node,
+    x: Tensor,
+    weights: Tensor,
+    bias: Tensor | None = None,
+    /,
+    *,
+    group: int = 1,
+    kernel_shape: Any = None,
+    output_padding: Any = None,
+    output_shape: Any = None,
+    **window: Any,
+) -> Tensor:
+    rank = _convolution_rank(x, weights, kernel_shape)
+    if group == 1:
+        weights = transposed(weights, (*range(1, rank), 0))
+    elif is_fixed(weights.shape):
+        inputs, outputs, *kernel = weights.shape
+        grouped = reshaped(weights, (group, inputs // group, outputs, *kernel))
+        weights = reshaped(transposed(grouped, (0, *range(2, rank + 1), 1)), (-1, *kernel, inputs // group))
+    else:
+        raise UnsupportedError("grouped weights with open dimensions are not implemented")
+    sizes = {"output_padding": output_padding, "output_shape": output_shape and output_shape[2 - rank :]}
+    y = conv_transpose(channels_last(x, rank), weights, bias, groups=group, **sizes, **spacing(**window))
+    return channels_first(y, rank)
+
+
+def _pooled(pool: Callable[..., Tensor], x: Tensor, *, kernel_shape: Any, ceil_mode: int = 0, **window: Any) -> Tensor:
+    rank = len(kernel_shape) + 2
+    y = pool(channels_last(x, rank), kernel=kernel_shape, ceil_mode=bool(ceil_mode), **spacing(**window))
+    return channels_first(y, rank)
+
+
+@translates("MaxPool")
+def _max_pool(node: Node, x: Tensor, /, *, storage_order: int = 0, **window: Any) -> Tensor:
+    return _pooled(max_pool, x, **window)
+
+
+@translates("AveragePool")
+def _average_pool(node: Node, x: Tensor, /, *, count_include_pad: int = 0, **window: Any) -> Tensor:
+    return _pooled(lambda x, **given: average_pool(x, count_pads=bool(count_include_pad), **given), x, **window)
+
+
+@translates("GlobalAveragePool", "GlobalMaxPool")
+def _global_pool(node: Node, x: Tensor) -> Tensor:
+    return (reduce_max if node.op == "GlobalMaxPool" else reduce_mean)(x, axes=tuple(range(2, x.rank)))
+
+
+@translates("BatchNormalization")
+def _batch_norm(
+    node: Node,
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,
+    spatial: int = 1,
+    training_mode: int = 0,
+) -> Any:
+    return batch_norm(x, scale, bias, mean, variance, epsilon=epsilon)
+
+
+@translates("LayerNormalization")
+def _layer_norm(
+    node: Node,
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> Any:
+    return layer_norm(x, scale, bias, axis=axis, epsilon=epsilon)
+
+
+@translates("Softmax", "LogSoftmax", "Hardmax")
+def _softmax(node: Node, x: Tensor, *, axis: int | None = None) -> Tensor:
+    """Before opset 13 these work on all axes from `axis` on, taken as one."""
+    operator = OPERATORS[node.op]
+    if node.opset >= 13:
+        return operator(x, axis=-1 if axis is None else axis)
+    axis = 1 if axis is None else axis
+    if axis == -1 or (x.info.shape is not None and all(dim == 1 for dim in x.shape[axis_index(axis, x.rank) + 1 :])):
+        return operator(x, axis=axis)
+    return reshape(operator(flatten(x, axis=axis), axis=1), shape=shape_of(x), allow_zero=True)
+
+
+_RESIZE_NAMES = {
+    "mode": "mode", "axes": "axes", "antialias": "antialias", "exclude_outside": "exclude_outside",
+    "coordinate_transformation_mode": "coordinates", "nearest_mode": "rounding", "cubic_coeff_a": "cubic_a",
+    "keep_aspect_ratio_policy": "aspect", "extrapolation_value": "extrapolation",
+}  # fmt: skip
+
+
+@translates("Resize")
+def _resize(
+    node: Node,
+    x: Tensor,
+    roi: Tensor | None = None,
+    scales: Tensor | None = None,
+    sizes: Tensor | None = None,
+    /,
+    **given: Any,
+) -> Tensor:
+    refuse_attributes(given.keys() - _RESIZE_NAMES.keys())
+    if node.opset < 11:
+        return _upsample(node, x, roi, **given)
+    attributes = {_RESIZE_NAMES[name]: value for name, value in given.items()}
+    roi = listed(roi) if attributes.get("coordinates") == "tf_crop_and_resize" else None
+    return resize(x, roi=roi, scales=listed(scales), sizes=listed(sizes), **attributes)
+
+
+@translates("Upsample")
+def _upsample(
+    node: Node, x: Tensor, factors: Tensor | None = None, *, scales: Any = None, mode: str = "nearest"
+) -> Tensor:
+    """Opset 10 leaves the rounding open. Its test cases round down when they enlarge, and up when they shrink."""
+    shrinks = factors is not None and factors.known is not None and factors.known.min() < 1
+    mode = "linear" if mode == "bilinear" else mode
+    return resize(
+        x, scales=factors or scales, mode=mode, coordinates="asymmetric", rounding="ceil" if shrinks else "floor"
+    )

@@ -1,0 +1,71 @@
+"""Translators for constants, shapes and the operators that move elements."""
+
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import GraphError
+from armnn_py.graph import Tensor, constant
+from armnn_py.ops.movement import pad, split
+from armnn_py.ops.shapes import squeeze, unsqueeze
+from armnn_py.parsers.onnx.node import Node, direct, listed, refuse_attributes, scalar, translates
+
+direct("Concat Flatten Gather Transpose")
+direct("Shape", widens=False)
+direct("Reshape", "shape", allowzero="allow_zero")
+direct("Expand", "shape")
+direct("Slice", "starts", "ends", "axes", "steps")
+
+_CONSTANT_TYPES = {"value": None, "sparse_value": None} | {
+    f"value_{kind}{plural}": dtype
+    for kind, dtype in (("float", np.float32), ("int", np.int64), ("string", object))
+    for plural in ("", "s")
+}
+
+
+@translates("Constant")
+def _constant(node: Node, /, **attributes: Any) -> Tensor:
+    refuse_attributes(attributes.keys() - _CONSTANT_TYPES.keys())
+    if len(attributes) != 1:
+        raise GraphError("it needs exactly one value")
+    ((name, value),) = attributes.items()
+    return constant(value, _CONSTANT_TYPES[name])
+
+
+@translates("Identity", widens=False)
+def _identity(node: Node, x: Tensor) -> Tensor:
+    return x
+
+
+@translates("Squeeze")
+def _squeeze(node: Node, x: Tensor, chosen: Tensor | None = None, *, axes: Any = None) -> Tensor:
+    return squeeze(x, axes=listed(chosen or axes))
+
+
+@translates("Unsqueeze")
+def _unsqueeze(node: Node, x: Tensor, chosen: Tensor | None = None, *, axes: Any = None) -> Tensor:
+    return unsqueeze(x, axes=listed(chosen or axes) or ())
+
+
+@translates("Split")
+def _split(node: Node, x: Tensor, sizes: Tensor | None = None, /, *, axis: int = 0, **lengths: Any) -> Any:
+    refuse_attributes(lengths.keys() - {"split", "num_outputs"})
+    if lengths.get("num_outputs", len(node.outputs)) != len(node.outputs):
+        raise GraphError(f"num_outputs is {lengths['num_outputs']}, but it has {len(node.outputs)} outputs")
+    return split.all(x, axis=axis, count=len(node.outputs), sizes=listed(sizes or lengths.get("split")))
+
+
+@translates("Pad")
+def _pad(
+    node: Node,
+    x: Tensor,
+    margins: Tensor | None = None,
+    fill: Tensor | None = None,
+    axes: Tensor | None = None,
+    *,
+    mode: str = "constant",
+    pads: Any = None,
+    value: float = 0.0,
+) -> Tensor:
+    filler = scalar(fill) if fill and fill.info.size != 0 else "" if x.dtype.hasobject else value
+    return pad(x, pads=margins or pads, axes=axes, mode=mode, value=filler)
