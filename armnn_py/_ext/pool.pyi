@@ -1,0 +1,5 @@
+THREAD_LIMIT: int
+
+class ThreadPool:
+    threads: int
+    def __init__(self, threads: int) -> None: ...

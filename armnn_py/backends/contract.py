@@ -1,0 +1,144 @@
+"""The backend contract: what the optimiser and the runtime ask of a backend."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from armnn_py.errors import BackendError
+from armnn_py.graph import Layer, Network
+from armnn_py.memory import (
+    MemoryContext,
+    MemoryManager,
+    TensorHandle,
+    TensorHandleFactory,
+    TensorHandleFactoryRegistry,
+)
+
+Steps: TypeAlias = Sequence[Callable[[], object]]
+"""Compiled `Step`s, which run without the GIL on the thread pool, or any Python callables."""
+
+
+@dataclass(frozen=True, slots=True)
+class Support:
+    """Yes, or no with a reason that a user can act on. True when there is no reason."""
+
+    reason: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.reason is None
+
+
+SUPPORTED = Support()
+
+
+@dataclass(slots=True)
+class Binding:
+    """One layer's part of one plan. It is only valid during `Workload.bind`; steps keep the handles."""
+
+    inputs: list[Any]
+    """A TensorHandle for each input of the layer; None for one that is absent or packed."""
+    outputs: list[TensorHandle]
+    shapes: list[Any]
+    """The shape of each input, packed ones too."""
+    attributes: Mapping[str, Any]
+    """The layer's attributes, with its parameters turned into values."""
+    threads: int
+    context: MemoryContext
+    scratch: Callable[[int], TensorHandle]
+    """Gives this many bytes of the arena, which are the layer's own while it runs."""
+
+    @property
+    def output(self) -> TensorHandle:
+        return self.outputs[0]
+
+    def input(self, index: int) -> Any:
+        return self.inputs[index] if index < len(self.inputs) else None
+
+
+class Workload(ABC):
+    """A layer made ready to run. It is immutable, knows no sizes, and keeps no reference to packed constants."""
+
+    kernel: str = ""
+    """A name for people."""
+    packed: frozenset[int] = frozenset()
+    """Constant inputs that the workload has copied into its own form. They get no handles."""
+    packed_bytes: int = 0
+    overwrites: tuple[int, ...] = ()
+    """Inputs whose memory the output may take, if they have its shape and type."""
+    takes_row_pitch: bool = False
+    """Whether every input and output may be a view whose rows are further apart than they are long."""
+    takes_views: bool = False
+    """For Concat, Split, Slice and reshapes: the runtime may make the pieces views of the whole. If all become
+    views, `bind` is not called. Otherwise it must skip each piece whose `parent` is the whole."""
+    on_device: bool = False
+    """The steps only enqueue work. Each has `span()`, which gives (start, end) of its last launch in nanoseconds
+    of `time.monotonic_ns`. It is asked after the run has waited, and only if `context.events.ring` was set."""
+
+    @abstractmethod
+    def bind(self, binding: Binding) -> Steps:
+        """The steps that compute the layer on these handles. Not called if every output is empty."""
+
+    def compute(self, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> list[Any]:
+        """For an eager layer: its outputs, from host values."""
+        raise BackendError(f"{type(self).__name__} cannot run a layer whose shapes depend on its data.")
+
+
+class WorkloadFactory(ABC):
+    def __init__(self, backend_id: str) -> None:
+        self.backend_id = backend_id
+
+    @abstractmethod
+    def create_workload(self, layer: Layer) -> Workload:
+        """Pack weights and compile kernels. Called once per layer of a loaded network."""
+
+    def finalize(self) -> None:  # noqa: B027
+        """Called once, after the last workload is made."""
+
+
+class Backend(ABC):
+    """Making one allocates nothing. If it cannot work here, its constructor raises a BackendError with the cure.
+
+    A simple backend writes `is_layer_supported` and `create_host_workload_factory`, and gets plain host handles.
+    One with handle factories of its own overrides the three methods that take or name them instead.
+    """
+
+    id: ClassVar[str]
+    option_names: ClassVar[frozenset[str]] = frozenset()
+    runs_eager_layers: ClassVar[bool] = False
+    """Whether its workloads have `compute`, for shapes that depend on data, strings, sequences and optionals."""
+
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        self.options = dict(options or {})
+
+    @property
+    def description(self) -> str:
+        """What it runs on, for people."""
+        return ""
+
+    @abstractmethod
+    def is_layer_supported(self, layer: Layer, dtype: np.dtype[Any] | None = None) -> Support:
+        """With `dtype`: would it be, were the layer's float tensors of that type? A bias's type follows."""
+
+    def optimize_subgraph(self, subgraph: Network) -> Network:
+        """Rewrite the layers that this backend was given. The inputs and outputs must keep their meaning."""
+        return subgraph
+
+    def handle_factory_preferences(self) -> Sequence[str]:
+        """The handle factories that its workloads accept, best first."""
+        return [f"{self.id}/HostHandleFactory"]
+
+    def register_tensor_handle_factories(self, registry: TensorHandleFactoryRegistry) -> None:
+        registry.register_factory(TensorHandleFactory(f"{self.id}/HostHandleFactory", MemoryManager(self.id)))
+
+    def create_workload_factory(self, registry: TensorHandleFactoryRegistry) -> WorkloadFactory | None:
+        return self.create_host_workload_factory(
+            registry.get_factory(self.handle_factory_preferences()[0]).memory_manager
+        )
+
+    def create_host_workload_factory(self, memory_manager: MemoryManager) -> WorkloadFactory | None:
+        return None

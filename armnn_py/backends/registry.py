@@ -1,0 +1,51 @@
+"""Backends by their string ids."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any, TypeAlias
+
+from armnn_py.backends.contract import Backend
+from armnn_py.errors import BackendError
+
+BackendFactory: TypeAlias = Callable[[Mapping[str, Any]], Backend]
+"""Takes the backend's options. A Backend subclass is one."""
+
+DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
+
+
+class BackendRegistry:
+    def __init__(self) -> None:
+        self._factories: dict[str, BackendFactory] = {}
+
+    def ids(self) -> list[str]:
+        return list(self._factories)
+
+    def register(self, id: str, factory: BackendFactory) -> None:
+        if id in self._factories:
+            raise BackendError(f"A backend named {id!r} is already registered. Known: {', '.join(self.ids())}.")
+        self._factories[id] = factory
+
+    def unregister(self, id: str) -> None:
+        self._factory(id)
+        del self._factories[id]
+
+    def create(self, id: str, options: Mapping[str, Any] | None = None) -> Backend:
+        """Raises BackendError if the id is unknown or the backend cannot work here."""
+        return self._factory(id)(options or {})
+
+    def _factory(self, id: str) -> BackendFactory:
+        if id not in self._factories:
+            raise BackendError(f"There is no backend named {id!r}. Known: {', '.join(self.ids())}.")
+        return self._factories[id]
+
+
+def imported_when_used(module: str, name: str) -> BackendFactory:
+    return lambda options: getattr(import_module(module), name)(options)
+
+
+backend_registry = BackendRegistry()
+backend_registry.register("GpuAcc", imported_when_used("armnn_py.backends.gpu_acc", "GpuAccBackend"))
+backend_registry.register("CpuAcc", imported_when_used("armnn_py.backends.cpu_acc", "CpuAccBackend"))
+backend_registry.register("CpuRef", imported_when_used("armnn_py.backends.cpu_ref", "CpuRefBackend"))

@@ -1,0 +1,19 @@
+"""Memory that backends describe and the runtime plans."""
+
+from armnn_py.memory.factory import MemorySource, TensorHandleFactory, TensorHandleFactoryRegistry, host_handle
+from armnn_py.memory.handles import Memory, TensorHandle
+from armnn_py.memory.manager import MemoryContext, MemoryManager
+from armnn_py.memory.planner import ArenaLayout, Block
+
+__all__ = [
+    "ArenaLayout",
+    "Block",
+    "Memory",
+    "MemoryContext",
+    "MemoryManager",
+    "MemorySource",
+    "TensorHandle",
+    "TensorHandleFactory",
+    "TensorHandleFactoryRegistry",
+    "host_handle",
+]

@@ -1,0 +1,112 @@
+"""Tensor handle factories, which describe a kind of memory, and the registry of one loaded network's."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+
+import numpy as np
+
+from armnn_py.errors import BackendError
+from armnn_py.graph import Array, TensorInfo
+from armnn_py.memory.handles import TensorHandle
+from armnn_py.memory.manager import MemoryContext, MemoryManager
+from armnn_py.memory.pages import allocate_array
+
+
+class MemorySource(enum.Flag):
+    """Kinds of memory that can pass between factories, or to and from the caller, without a copy."""
+
+    NONE = 0
+    MALLOC = enum.auto()
+
+
+class TensorHandleFactory:
+    """This class makes plain host handles. A subclass states what more, or less, its memory can do."""
+
+    supports_sub_tensors = False
+    supports_in_place_computation = False
+    supports_map_unmap = True
+    import_flags = MemorySource.MALLOC
+    export_flags = MemorySource.MALLOC
+
+    def __init__(self, id: str, memory_manager: MemoryManager) -> None:
+        self.id, self.memory_manager = id, memory_manager
+
+    def create_tensor_handle(self, info: TensorInfo, layout: str | None = None) -> TensorHandle:
+        """A handle with no memory yet."""
+        return TensorHandle(info, layout)
+
+    def create_sub_tensor_handle(
+        self, parent: TensorHandle, shape: Sequence[int], origin: Sequence[int]
+    ) -> TensorHandle | None:
+        """A view of part of `parent`, or None if an offset and a row pitch cannot express it."""
+        if not self.supports_sub_tensors or not len(shape) == len(origin) == len(parent.shape):
+            return None
+        several_rows, start = False, 0
+        axes = zip(shape, origin, parent.shape, parent.strides, strict=True)
+        for axis, (size, first, whole, stride) in enumerate(axes):
+            if first < 0 or first + size > whole:
+                return None
+            if axis < len(shape) - 1:
+                if several_rows and size != whole:
+                    return None
+                several_rows |= size > 1
+            start += first * stride
+        handle = self.create_tensor_handle(parent.info.with_shape(tuple(shape)), parent.layout)
+        if several_rows:
+            handle.pitch = parent.pitch
+        return handle.become_view(parent, start * parent.dtype.itemsize)
+
+    def import_tensor_handle(self, source: TensorHandle) -> TensorHandle:
+        """A handle on the memory of another factory's.
+
+        If the result is not a view of `source`, each run attaches the mapped source to the result's own buffer.
+        """
+        return self.create_tensor_handle(source.info, source.layout).become_view(source)
+
+    def create_constant_handle(self, info: TensorInfo, value: Array) -> TensorHandle:
+        """A handle that owns a copy of `value`, outside any arena."""
+        handle = self.create_tensor_handle(info)
+        handle.buffer = self.memory_manager.create_buffer()
+        handle.buffer.attach(self.memory_manager.allocate(max(value.nbytes, 1)))
+        if value.size:
+            handle.write(value)
+        return handle
+
+
+def host_handle(value: Array) -> TensorHandle:
+    """A handle on a copy of `value`, for calling kernels outside a network."""
+    handle = TensorHandle(TensorInfo(value.shape, value.dtype))
+    handle.buffer = MemoryManager("host").create_buffer()
+    handle.buffer.attach(copy := allocate_array(value.shape, value.dtype))
+    np.copyto(copy, value)
+    return handle
+
+
+class TensorHandleFactoryRegistry:
+    def __init__(self) -> None:
+        self.factories: dict[str, TensorHandleFactory] = {}
+        self.memory_managers: list[MemoryManager] = []
+
+    def register_factory(self, factory: TensorHandleFactory) -> None:
+        """Add a factory and its memory manager. The first factory of an id stays."""
+        if self.factories.setdefault(factory.id, factory) is factory:
+            self.register_memory_manager(factory.memory_manager)
+
+    def register_memory_manager(self, manager: MemoryManager) -> None:
+        if manager not in self.memory_managers:
+            self.memory_managers.append(manager)
+
+    def get_factory(self, id: str) -> TensorHandleFactory:
+        if id not in self.factories:
+            raise BackendError(f"There is no handle factory {id!r}. Registered: {', '.join(self.factories)}.")
+        return self.factories[id]
+
+    def acquire_memory(self, context: MemoryContext) -> None:
+        for manager in self.memory_managers:
+            manager.acquire(context)
+
+    def release_memory(self, context: MemoryContext) -> None:
+        for manager in self.memory_managers:
+            manager.release(context)

@@ -1,0 +1,35 @@
+"""Host memory straight from the operating system, so that dropping it really gives it back."""
+
+import mmap
+
+import numpy as np
+
+from armnn_py.errors import RunError
+from armnn_py.graph import Array
+
+ALIGNMENT = 64
+_HUGE_PAGE = 2 << 20
+_SMALLEST_MAPPING = 64 << 10
+
+
+def allocate_bytes(size: int) -> Array:
+    """Zeroed bytes, aligned to a cache line. Large blocks lie on huge pages where the system offers them."""
+    alignment = _HUGE_PAGE if size >= _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE") else ALIGNMENT
+    try:
+        if size < _SMALLEST_MAPPING:
+            block = np.zeros(size + alignment, np.uint8)
+        else:
+            block = np.frombuffer(pages := mmap.mmap(-1, size + alignment, mmap.MAP_PRIVATE), np.uint8)
+    except (OSError, OverflowError, MemoryError) as fault:
+        raise RunError(f"The system has no room for {size:,} bytes.") from fault
+    start = -block.__array_interface__["data"][0] % alignment
+    if alignment == _HUGE_PAGE:
+        try:
+            pages.madvise(mmap.MADV_HUGEPAGE, start, size - size % _HUGE_PAGE)
+        except OSError:
+            pass  # A kernel without huge pages; they only add speed.
+    return block[start : start + size]
+
+
+def allocate_array(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> Array:
+    return allocate_bytes(int(np.prod(shape, dtype=object)) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)

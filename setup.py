@@ -1,0 +1,99 @@
+"""Builds ext/ into armnn_py/_ext. Each module of ext/acc is compiled once per instruction set.
+
+ARMNN_BUILD_ISAS=avx2,baseline and ARMNN_BUILD_ONLY=gemm narrow a rebuild while kernels are being worked on.
+"""
+
+import copy
+import os
+import platform
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+
+PACKAGE = "armnn_py._ext"
+INCLUDES = [".", "ext/core", "ext/acc", "ext/acc/simd"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-Wno-unused-function"]
+
+AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+# Without this GCC schedules a tile's loads so early that its sums spill.
+NEON = [] if "clang" in os.environ.get("CC", "") or platform.system() == "Darwin" else ["-fno-schedule-insns"]
+BASELINE = {"baseline": ["-DARMNN_BASELINE"]}
+ISAS = {
+    "x86_64": {**BASELINE, "avx2": AVX2, "avx512": AVX512},
+    "aarch64": {**BASELINE, "neon": NEON},
+}
+# Sets that only add integer instructions. They build just the modules named int_*, and borrow the rest.
+INTEGER_ISAS = {
+    "x86_64": {"avx512vnni": [*AVX512, "-mavx512vnni"]},
+    "aarch64": {"neondot": [*NEON, "-march=armv8.2-a+dotprod"]},
+}
+MACHINE = os.environ.get("ARMNN_BUILD_MACHINE") or platform.machine().replace("arm64", "aarch64")
+
+
+def module(name: str, source: Path) -> Extension:
+    return Extension(f"{PACKAGE}.{name}", [str(source)], include_dirs=INCLUDES, extra_compile_args=FLAGS)
+
+
+def per_isa(kernel: Extension) -> list[Extension]:
+    name = kernel.name.rpartition(".")[2]
+    isas = ISAS.get(MACHINE, BASELINE) | (INTEGER_ISAS.get(MACHINE, {}) if name.startswith("int_") else {})
+    wanted = os.environ.get("ARMNN_BUILD_ISAS", "").split(",")
+    clones = []
+    for isa, flags in isas.items():
+        if wanted == [""] or isa in wanted:
+            clones.append(clone := copy.copy(kernel))
+            clone.name = f"{PACKAGE}.{isa}.{name}"
+            clone.extra_compile_args = [*kernel.extra_compile_args, *flags]
+            clone.depends = [*kernel.depends, *map(str, Path("ext/acc/simd").glob("*.h"))]
+    return clones
+
+
+def extensions() -> list[Extension]:
+    modules = [module(path.stem, path) for path in sorted(Path("ext/core").glob("*.pyx"))]
+    modules += [module(f"ref_{path.stem}", path) for path in sorted(Path("ext/ref").glob("*.pyx"))]
+    modules += [module(f"acc.{path.stem}", path) for path in sorted(Path("ext/acc").glob("*.pyx"))]
+    only = os.environ.get("ARMNN_BUILD_ONLY", "")
+    shared = Extension(f"{PACKAGE}._cython", [], extra_compile_args=["-O1", "-g0"])
+    translated = cythonize(
+        [shared, *(extension for extension in modules if only in extension.name)],
+        build_dir="build/c",
+        include_path=INCLUDES,
+        shared_utility_qualified_name=shared.name,
+        quiet=True,
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+            "auto_pickle": False,
+            "binding": False,
+        },
+    )
+    return [clone for made in translated for clone in (per_isa(made) if ".acc." in made.name else [made])]
+
+
+class BuildExtensions(build_ext):
+    """Builds in parallel. Clones share a C file, so each needs an object folder of its own."""
+
+    def build_extensions(self) -> None:
+        def build(extension: Extension) -> None:
+            builder = copy.copy(self)
+            builder.build_temp = os.path.join(self.build_temp, extension.name)
+            builder.build_extension(extension)
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(build, self.extensions))
+
+
+setup(
+    packages=[*find_packages(include=["armnn_py*"]), *find_packages("tui")],
+    package_dir={"armnn_tui": "tui/armnn_tui"},
+    package_data={"": ["py.typed", "*.pyi", "*.pxd", "*.tcss", "kernels/*.cl", "*.onnx", "*.png", "*.txt"]},
+    ext_modules=extensions(),
+    cmdclass={"build_ext": BuildExtensions},
+)
