@@ -1,0 +1,180 @@
+"""Elementwise builtins, conversions, reductions and normalisation."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import UnsupportedError
+from armnn_py.graph import OPERATORS, Quantization, Tensor, TensorInfo, constant
+from armnn_py.ops import elementwise as e
+from armnn_py.ops.movement import expand
+from armnn_py.ops.quantization import converted, dequantized, reinterpreted
+from armnn_py.ops.reduction import reduce_sum
+from armnn_py.ops.shapes import shape_of
+from armnn_py.parsers.tflite.node import Node, activated, builtin, fixed, vector
+
+# One layer each, quantised or not: the operator, and its attributes.
+_LAYERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "ABS": ("Abs", {}),
+    "CEIL": ("Ceil", {}),
+    "COS": ("Cos", {}),
+    "EXP": ("Exp", {}),
+    "FLOOR": ("Floor", {}),
+    "HARD_SWISH": ("HardSwish", {}),
+    "LOG": ("Log", {}),
+    "LOGICAL_AND": ("And", {}),
+    "LOGICAL_NOT": ("Not", {}),
+    "LOGICAL_OR": ("Or", {}),
+    "LOGISTIC": ("Sigmoid", {}),
+    "LOG_SOFTMAX": ("LogSoftmax", {}),
+    "MAXIMUM": ("Max", {}),
+    "MINIMUM": ("Min", {}),
+    "NEG": ("Neg", {}),
+    "POW": ("Pow", {}),
+    "PRELU": ("PRelu", {}),
+    "RELU": ("Relu", {}),
+    "RELU6": ("Clip", {"low": 0.0, "high": 6.0}),
+    "RELU_0_TO_1": ("Clip", {"low": 0.0, "high": 1.0}),
+    "RELU_N1_TO_1": ("Clip", {"low": -1.0, "high": 1.0}),
+    "ROUND": ("Round", {}),
+    "SIN": ("Sin", {}),
+    "SQRT": ("Sqrt", {}),
+    "TANH": ("Tanh", {}),
+}
+
+# Formulas on real values.
+_FORMULAS: dict[str, Any] = {
+    "ADD_N": lambda *terms: reduce(e.add, terms),
+    "EQUAL": e.equal,
+    "GREATER": e.greater,
+    "GREATER_EQUAL": e.greater_or_equal,
+    "LESS": e.less,
+    "LESS_EQUAL": e.less_or_equal,
+    "NOT_EQUAL": lambda a, b: ~e.equal(a, b),
+    "RSQRT": lambda x: e.reciprocal(e.sqrt(x)),
+    "SELECT_V2": e.where,
+    "SQUARE": lambda x: x * x,
+    "SQUARED_DIFFERENCE": lambda a, b: (difference := a - b) * difference,
+    "ZEROS_LIKE": lambda x: expand(constant(0, x.dtype), shape=shape_of(x)),
+}
+
+_REDUCTIONS = {
+    "MEAN": "ReduceMean",
+    "REDUCE_ALL": "ReduceMin",
+    "REDUCE_ANY": "ReduceMax",
+    "REDUCE_MAX": "ReduceMax",
+    "REDUCE_MIN": "ReduceMin",
+    "REDUCE_PROD": "ReduceProd",
+    "SUM": "ReduceSum",
+}
+
+
+@builtin(*_LAYERS, stored=True)
+def _one_layer(node: Node, *inputs: Tensor) -> Tensor:
+    op, attributes = _LAYERS[node.op]
+    return node.layer(op, *inputs, **attributes)
+
+
+@builtin(*_FORMULAS)
+def _formula(node: Node, *inputs: Tensor) -> Any:
+    return _FORMULAS[node.op](*inputs)
+
+
+@builtin("ADD", "SUB", "MUL", "DIV", stored=True)
+def _arithmetic(node: Node, a: Tensor, b: Tensor) -> Tensor:
+    return node.layer(node.op.title(), a, b, activation=node.options("b")[0])
+
+
+@builtin("LEAKY_RELU", stored=True)
+def _leaky_relu(node: Node, x: Tensor) -> Tensor:
+    return node.layer("LeakyRelu", x, alpha=node.options("f")[0])
+
+
+@builtin("GELU", stored=True)
+def _gelu(node: Node, x: Tensor) -> Tensor:
+    return node.layer("Gelu", x, approximate=bool(node.options("?")[0]))
+
+
+@builtin("FLOOR_DIV")
+def _floor_div(_: Node, a: Tensor, b: Tensor) -> Tensor:
+    if a.dtype.kind == "f":
+        return e.floor(a / b)
+    quotient = a / b  # Towards zero, which is one too many where the remainder and divisor differ in sign.
+    rest = a - quotient * b
+    return quotient - e.cast(((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0)), to=a.dtype)
+
+
+@builtin("SELECT")
+def _select(_: Node, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """A vector of conditions picks along the first axis."""
+    if condition.rank == 1 and a.rank > 1:
+        condition = OPERATORS["Unsqueeze"](condition, axes=tuple(range(1, a.rank)))
+    return e.where(condition, a, b)
+
+
+@builtin("CAST", stored=True)
+def _cast(node: Node, x: Tensor) -> Tensor:
+    """Of stored values: scales play no part."""
+    return e.cast(reinterpreted(x, None), to=node.outputs[0].dtype)
+
+
+@builtin("QUANTIZE", stored=True)
+def _quantize(node: Node, x: Tensor) -> Tensor:
+    if not node.outputs[0].quantization or (x.dtype.kind != "f" and not x.info.quantization):
+        raise UnsupportedError(f"quantising {x.dtype} to {node.outputs[0].dtype} is not implemented")
+    return converted(x, node.outputs[0])
+
+
+@builtin("DEQUANTIZE", stored=True)
+def _dequantize(node: Node, x: Tensor) -> Tensor:
+    if x.dtype.kind in "iu" and not x.info.quantization:
+        raise UnsupportedError(f"its {x.dtype} input has no scale")
+    if x.info.quantization:
+        return dequantized(x)
+    to = node.outputs[0].dtype
+    return e.cast(x, to=to) if x.value is None else constant(x.value, to)
+
+
+@builtin("DENSIFY", stored=True)
+def _densify(_: Node, x: Tensor) -> Tensor:
+    """Sparse constants are filled in as they are read."""
+    return x
+
+
+@builtin("FAKE_QUANT")
+def _fake_quant(node: Node, x: Tensor) -> Tensor:
+    low, high, bits, narrow = node.options("ffi?")
+    if narrow or not 2 <= bits <= 16:
+        raise UnsupportedError("a narrow range, and widths beyond 2 to 16 bits, are not implemented")
+    steps = 2**bits - 1
+    scale = (high - low) / steps
+    zero = min(max(int(np.floor(0.5 - low / scale)), 0), steps)
+    held = e.clip(x, low=-zero * scale, high=(steps - zero) * scale)
+    return dequantized(converted(held, TensorInfo(None, np.uint16, Quantization((scale,), (zero,)))))
+
+
+@builtin(*_REDUCTIONS, stored=True)
+def _reduction(node: Node, x: Tensor, axes: Tensor) -> Tensor:
+    chosen: Any = vector(axes)
+    if axes.known is not None:  # An axis may be named twice.
+        chosen = tuple(dict.fromkeys(axis + x.rank if axis < 0 else axis for axis in fixed(axes, "axes")))
+    return node.layer(_REDUCTIONS[node.op], x, axes=chosen, keepdims=bool(node.options("?")[0]))
+
+
+@builtin("ARG_MAX", "ARG_MIN", stored=True)
+def _position(node: Node, x: Tensor, axis: Tensor) -> Tensor:
+    """Scales are positive, so stored values have the order of the real ones."""
+    (along,) = fixed(axis, "axis")
+    return OPERATORS["ArgMax" if node.op == "ARG_MAX" else "ArgMin"](x, axis=along, keepdims=False)
+
+
+@builtin("SOFTMAX", stored=True)
+def _softmax(node: Node, x: Tensor) -> Tensor:
+    (beta,) = node.options("f")
+    return node.layer("Softmax", x if beta == 1 else dequantized(x) * beta)
+
+
+@builtin("L2_NORMALIZATION")
+def _l2_normalization(node: Node, x: Tensor) -> Tensor:
+    return activated(x / e.clip(e.sqrt(reduce_sum(x * x, axes=(-1,))), low=1e-6), node.options("b")[0])

@@ -1,0 +1,81 @@
+"""Labels and pixel normalisation, from a file's TFLITE_METADATA and the zip archive that is appended to it."""
+
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import ParseError
+from armnn_py.parsers.tflite.flatbuffer import Table
+from armnn_py.parsers.tflite.schema import ModelField
+from armnn_py.parsers.tflite.tensors import buffer_bytes
+
+# Fields and values of the metadata schema.
+_SUBGRAPHS, _INPUTS, _OUTPUTS, _PROCESS_UNITS, _FILES = 3, 2, 3, 4, 6
+_NORMALIZATION, _AXIS_LABELS, _VALUE_LABELS = 1, 2, 3
+_MAX_ARCHIVE = 2**24  # Bytes. Label lists are far smaller.
+
+
+def read_metadata(model: Table) -> dict[str, Any]:
+    """Those of "labels", "mean" and "std" that the file has. The model runs without them, so damage only warns."""
+    found: dict[str, Any] = {}
+    try:
+        for entry in model.tables(ModelField.METADATA):
+            if entry.text(0) == "TFLITE_METADATA":
+                buffer = model.tables(ModelField.BUFFERS).at(entry.scalar(1, "I"), "buffer")
+                subgraph = Table(buffer_bytes(buffer)).tables(_SUBGRAPHS).at(0, "subgraph")
+                found |= _normalization(subgraph)
+                found |= _labels(subgraph, model.data)
+                break
+    except ParseError as fault:
+        warnings.warn(f"The model's labels and normalisation cannot be read. {fault}", stacklevel=2)
+    return found
+
+
+def _normalization(subgraph: Table) -> dict[str, Any]:
+    for tensor in subgraph.tables(_INPUTS):
+        for unit in tensor.tables(_PROCESS_UNITS):
+            if unit.scalar(0, "B") == _NORMALIZATION and (options := unit.table(1)):
+                return {
+                    key: tuple(options.array(field, np.float32).tolist()) for field, key in enumerate(("mean", "std"))
+                }
+    return {}
+
+
+def _labels(subgraph: Table, data: memoryview) -> dict[str, Any]:
+    files = (file for tensor in subgraph.tables(_OUTPUTS) for file in tensor.tables(_FILES))
+    name = next((file.text(0) for file in files if file.scalar(2, "b") in (_AXIS_LABELS, _VALUE_LABELS)), None)
+    if name is None:
+        return {}
+    import zipfile
+    import zlib
+
+    try:
+        with zipfile.ZipFile(io.BufferedReader(_Reader(data))) as archive, archive.open(name) as file:
+            return {"labels": file.read(_MAX_ARCHIVE).decode("utf-8-sig", "replace").rstrip().splitlines()}
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, OSError, ValueError, RuntimeError) as fault:
+        raise ParseError(f"Its packed file {name!r} is missing or damaged ({fault}).") from fault
+
+
+class _Reader(io.RawIOBase):
+    """A file over the model's bytes, which `io.BytesIO` would copy."""
+
+    def __init__(self, data: memoryview) -> None:
+        self.data, self.position = data, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self.position = max(offset + (0, self.position, len(self.data))[whence], 0)
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        part = self.data[self.position : self.position + len(buffer)]
+        buffer[: len(part)] = part
+        self.position += len(part)
+        return len(part)

@@ -1,0 +1,113 @@
+"""One operator of a file as its translator sees it, and the table of translators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from armnn_py.errors import UnsupportedError
+from armnn_py.graph import Quantization, Tensor, TensorInfo, constant
+from armnn_py.graph.operator import Rule
+from armnn_py.ops.elementwise import cast, clip, relu, tanh
+from armnn_py.ops.quantization import clipped, dequantized, quantized
+from armnn_py.ops.shapes import reshape
+from armnn_py.parsers.tflite.flatbuffer import Table, span
+from armnn_py.parsers.tflite.schema import OperatorField
+
+if TYPE_CHECKING:
+    from armnn_py.parsers.tflite.subgraph import Subgraph
+
+NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
+_BOUNDS = {RELU: (0.0, None), RELU_N1_TO_1: (-1.0, 1.0), RELU6: (0.0, 6.0)}
+
+
+@dataclass(frozen=True, slots=True)
+class Translator:
+    build: Rule
+    """(node, *inputs) to a tensor or a list of them. An input that was left out is None."""
+    stored: bool
+    """It takes quantised inputs as they are. Otherwise it works in float, and the parser converts on both sides."""
+
+
+TRANSLATORS: dict[str, Translator] = {}
+
+
+def builtin(*names: str, stored: bool = False) -> Callable[[Rule], Rule]:
+    def register(build: Rule) -> Rule:
+        TRANSLATORS.update(dict.fromkeys(names, Translator(build, stored)))
+        return build
+
+    return register
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    op: str
+    table: Table
+    subgraph: Subgraph
+    outputs: list[TensorInfo]
+    """As the file declares them."""
+
+    def options(self, codes: str, *defaults: Any) -> list[Any]:
+        """The first fields of the options. `codes` are their `struct` types, and `defaults` those of the last few."""
+        table, values = self.option_table(), [0] * (len(codes) - len(defaults)) + list(defaults)
+        return [table.scalar(field, code, values[field]) for field, code in enumerate(codes)] if table else values
+
+    def option_table(self) -> Table | None:
+        return self.table.table(OperatorField.BUILTIN_OPTIONS) or self.table.table(OperatorField.BUILTIN_OPTIONS_2)
+
+    def custom_options(self) -> bytes:
+        offset = self.table.scalar(OperatorField.LARGE_CUSTOM_OPTIONS_OFFSET, "Q")
+        if offset > 1:
+            return bytes(span(self.table.data, offset, self.table.scalar(OperatorField.LARGE_CUSTOM_OPTIONS_SIZE, "Q")))
+        return bytes(self.table.raw(OperatorField.CUSTOM_OPTIONS))
+
+    def layer(self, op: str, *inputs: Tensor | None, activation: int = NONE, **attributes: Any) -> Tensor:
+        """The node as one layer and its fused activation, quantised if the node's output is."""
+        like, first = self.outputs[0], inputs[0]
+        if first and not like.quantization:  # The type that the kernel gives, whatever the file declares.
+            like = TensorInfo(None, np.float32) if first.info.quantization else first.info
+        return activated(quantized(op, inputs, attributes, like), activation)
+
+
+def activated(x: Tensor, activation: int) -> Tensor:
+    if activation == NONE:
+        return x
+    if activation == TANH:
+        return tanh(dequantized(x))
+    if activation not in _BOUNDS:
+        raise UnsupportedError(f"the fused activation {activation} is not implemented")
+    low, high = _BOUNDS[activation]
+    if x.info.quantization:
+        return clipped(x, low, high)
+    return relu(x) if high is None else clip(x, low=low, high=high)
+
+
+def fixed(x: Tensor, what: str) -> list[Any]:
+    """The elements of an input that has to be known when the model is loaded."""
+    if x.known is None:
+        raise UnsupportedError(f"its {what} must be constant")
+    return list(x.known.ravel().tolist())
+
+
+def vector(x: Tensor) -> Tensor:
+    """Sizes, axes or indices as a flat int64 tensor, which may serve as an attribute."""
+    if x.known is not None:
+        return constant(x.known.ravel(), np.int64)
+    return cast(x if x.info.rank == 1 else reshape(x, shape=(-1,)), to=np.dtype(np.int64))
+
+
+def scaled_bias(bias: Tensor | None, x: Tensor, weights: Tensor) -> Tensor | None:
+    """An integer bias counts in units of the input's scale times the weights'."""
+    if bias is None or bias.dtype.kind == "f" or not x.info.quantization or not weights.info.quantization:
+        return bias
+    if bias.value is None:
+        raise UnsupportedError("an integer bias must be constant")
+    factor, scales = x.info.quantization.scales[0], weights.info.quantization.scales
+    if len(scales) not in (1, bias.value.size):
+        raise UnsupportedError("its weights' scales are not those of the output channels")
+    quantization = Quantization(tuple([factor * s for s in scales]), (0,) * len(scales), 0 if scales[1:] else None)
+    return constant(bias.value.ravel(), name=bias.name, quantization=quantization)

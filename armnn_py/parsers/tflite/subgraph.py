@@ -1,0 +1,182 @@
+"""A file's subgraphs as networks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from armnn_py.errors import GraphError, UnsupportedError
+from armnn_py.graph import Array, Network, Source, Tensor, TensorInfo
+from armnn_py.graph.inference import RULE_FAULTS
+from armnn_py.ops.elementwise import cast
+from armnn_py.ops.quantization import converted, dequantized, reinterpreted, same_storage
+from armnn_py.parsers.tflite.flatbuffer import Table, damaged
+from armnn_py.parsers.tflite.node import TRANSLATORS, Node
+from armnn_py.parsers.tflite.schema import (
+    BUILTINS,
+    ModelField,
+    OperatorCodeField,
+    OperatorField,
+    SubGraphField,
+    TensorField,
+)
+from armnn_py.parsers.tflite.tensors import initial_state, read_tensor
+
+_MAX_NESTING = 32
+_MAX_CALLS = 10_000  # Subgraphs that each call the next one twice would otherwise never finish.
+
+
+@dataclass
+class Variable:
+    """State that lives in the model: a hidden input, and the value that it has so far in a run."""
+
+    name: str
+    value: Tensor
+
+
+@dataclass
+class File:
+    """What the subgraphs of one file share."""
+
+    model: Table
+    operator_names: list[str] = field(init=False)
+    calls: int = 0
+
+    def __post_init__(self) -> None:
+        self.operator_names = [_operator_name(code) for code in self.model.tables(ModelField.OPERATOR_CODES)]
+
+
+def _operator_name(code: Table) -> str:
+    number = max(
+        code.scalar(OperatorCodeField.DEPRECATED_BUILTIN_CODE, "B"), code.scalar(OperatorCodeField.BUILTIN_CODE, "i")
+    )
+    name = BUILTINS[number] if number < len(BUILTINS) else f"BUILTIN_{number}"
+    return code.text(OperatorCodeField.CUSTOM_CODE) or name if name == "CUSTOM" else name
+
+
+class Subgraph:
+    """Translates one subgraph's operators into a network, which may be a caller's."""
+
+    def __init__(self, file: File, index: int, network: Network, parent: Subgraph | None = None) -> None:
+        self.file, self.network, self.parent = file, network, parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        file.calls += 1
+        if self.depth > _MAX_NESTING or file.calls > _MAX_CALLS:
+            raise damaged("its subgraphs call each other without end")
+        self.table = file.model.tables(ModelField.SUBGRAPHS).at(index, "subgraph")
+        self.variables: dict[object, Variable] = {}
+        """By tensor index, or by a resource's name."""
+        self.resources: dict[Tensor, str] = {}
+        self._entries, self._buffers = self.table.tables(SubGraphField.TENSORS), file.model.tables(ModelField.BUFFERS)
+        self._declared: dict[int, Tensor] = {}
+        self._values: dict[int, Tensor] = {}
+
+    def declared(self, index: int) -> Tensor:
+        if (tensor := self._declared.get(index)) is None:
+            tensor = self._declared[index] = read_tensor(self._entries.at(index, "tensor"), self._buffers)
+            tensor.name = tensor.name or f"tensor_{index}"
+        return tensor
+
+    def build(self, infos: list[TensorInfo] | None = None) -> Network:
+        """Make the subgraph the whole of its network. `infos` override the declared shapes of the inputs."""
+        declared = [self.declared(index) for index in self.table.integers(SubGraphField.INPUTS)]
+        given = [tensor.info for tensor in declared] if infos is None else infos
+        inputs = [
+            self.network.add_input(_unused(tensor.name, self.network.inputs), tensor.info.with_shape(info.shape))
+            for tensor, info in zip(declared, given, strict=True)
+        ]
+        for index, tensor in zip(self.table.integers(SubGraphField.OUTPUTS), self.call(inputs), strict=True):
+            self.network.add_output(_unused(self.declared(index).name, self.network.outputs), tensor)
+        for variable in self.variables.values():
+            self.network.state[variable.name] = name = _unused(f"{variable.name}:next", self.network.outputs)
+            self.network.add_output(name, variable.value)
+        return self.network
+
+    def call(self, inputs: list[Tensor]) -> list[Tensor]:
+        """Add the subgraph's operators to the network, and give its outputs."""
+        self._values.update(zip(self.table.integers(SubGraphField.INPUTS), inputs, strict=True))
+        for position, operator in enumerate(self.table.tables(SubGraphField.OPERATORS)):
+            self._translate(position, operator)
+        return [self._read(index) for index in self.table.integers(SubGraphField.OUTPUTS)]
+
+    def child(self, index: int, network: Network | None = None) -> Subgraph:
+        return Subgraph(self.file, index, network or Network(), self)
+
+    def add_variable(self, key: object, name: str, info: TensorInfo, initial: Array) -> None:
+        if self.parent:
+            raise UnsupportedError(f"The variable {name!r} is used inside control flow, which is not implemented.")
+        name = _unused(name, self.network.inputs)
+        self.variables[key] = Variable(name, self.network.add_input(name, info))
+        self.network.defaults[name] = initial
+
+    def assign(self, node: Node, position: int, value: Tensor) -> None:
+        """Give a new value to the variable that is one of a node's inputs."""
+        index = node.table.integers(OperatorField.INPUTS)[position]
+        if index in self.variables:
+            self.variables[index].value = _as_declared(value, self.declared(index).info)
+
+    def _read(self, index: int) -> Tensor:
+        if index in self._values:
+            return self._values[index]
+        tensor = self.declared(index)
+        if tensor.value is None and index not in self.variables:
+            entry = self._entries.at(index, "tensor")
+            if tensor.info.size == 0:
+                return Tensor(tensor.info, tensor.name, initial_state(entry, tensor.info))
+            if not entry.scalar(TensorField.IS_VARIABLE, "?"):
+                raise damaged(f"tensor {tensor.name!r} is read before anything writes it")
+            initial = initial_state(entry, tensor.info)
+            self.add_variable(index, tensor.name, tensor.info.with_shape(initial.shape), initial)
+        return self.variables[index].value if index in self.variables else tensor
+
+    def _translate(self, position: int, table: Table) -> None:
+        code, indices = table.scalar(OperatorField.OPCODE_INDEX, "I"), table.integers(OperatorField.OUTPUTS)
+        if code >= len(self.file.operator_names):
+            raise damaged(f"it refers to operator code {code}, but has {len(self.file.operator_names)}")
+        inputs = [None if index == -1 else self._read(index) for index in table.integers(OperatorField.INPUTS)]
+        outputs = [self.declared(index) for index in indices]
+        node = Node(self.file.operator_names[code], table, self, [tensor.info for tensor in outputs])
+        name, layers = outputs[0].name if outputs else f"{node.op}_{position}", self.network.layers
+        start = len(layers)
+        with self.network.building(Source(name, node.op)):
+            try:
+                results = _translated(node, inputs)
+            except UnsupportedError as reason:
+                if not outputs:  # It acts through a side effect, which a stand-in would lose.
+                    raise UnsupportedError(f"{node.op} operator {name!r}: {reason}") from reason
+                del layers[start:]
+                attributes = {"unsupported": str(reason)}
+                results = list(
+                    self.network.add_layer(f"tflite.{node.op}", inputs, attributes, like=node.outputs).outputs
+                )
+            except (GraphError, *RULE_FAULTS) as fault:
+                raise GraphError(f"{node.op} operator {name!r} is malformed: {fault}") from fault
+        for index, declared, tensor in zip(indices, outputs, results, strict=True):
+            self._values[index] = tensor
+            self.network.label(tensor, declared.name)
+
+
+def _translated(node: Node, inputs: list[Tensor | None]) -> list[Tensor]:
+    if (translator := TRANSLATORS.get(node.op)) is None:
+        raise UnsupportedError(f"the TFLite operator {node.op} is not implemented")
+    result = translator.build(node, *(inputs if translator.stored else [x and dequantized(x) for x in inputs]))
+    results = [result] if isinstance(result, Tensor) else result
+    return [_as_declared(tensor, info) for tensor, info in zip(results, node.outputs, strict=True)]
+
+
+def _as_declared(x: Tensor, info: TensorInfo) -> Tensor:
+    if same_storage(x.info, info):
+        return x
+    if x.dtype == info.dtype:  # An operator that moved stored values, as TFLite's kernels do whatever the scales.
+        return reinterpreted(x, info.quantization)
+    if x.dtype.kind == "f" and info.quantization:
+        return converted(x, info)
+    if x.dtype.kind == info.dtype.kind and not x.info.quantization and not info.quantization:
+        return cast(x, to=info.dtype)
+    raise GraphError(f"it gives {x.dtype} where the file declares {info.dtype}")
+
+
+def _unused(name: str, taken: dict[str, Tensor]) -> str:
+    """Tensors' names need not be distinct in a file."""
+    while name in taken:
+        name = f"{name}_{len(taken)}"
+    return name

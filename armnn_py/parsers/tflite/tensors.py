@@ -1,0 +1,151 @@
+"""A file's tensors: their types, their quantisation, and constants in all the ways that they are stored."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import GraphError, UnsupportedError
+from armnn_py.graph import Array, Quantization, Tensor, TensorInfo
+from armnn_py.ops.quantization import checked_quantization
+from armnn_py.parsers.tflite.flatbuffer import Table, Tables, damaged, span
+from armnn_py.parsers.tflite.schema import TYPES, BufferField, QuantizationField, TensorField
+
+_MAX_RANK = 32
+_MAX_UNSTORED = 2**28  # Elements of a tensor that a few bytes of the file call into being: sparse weights, state.
+_HELD_AS = {"string": "object", "int4": "int8", "resource": "object", "variant": "object"}
+_SPARSE_INDEX_TYPES = {1: np.int32, 2: np.uint16, 3: np.uint8}
+
+
+def buffer_bytes(buffer: Table) -> memoryview:
+    """Files over 2 GB keep their buffers after the flatbuffer. An offset of 1 is the writer's placeholder."""
+    offset = buffer.scalar(BufferField.OFFSET, "Q")
+    return (
+        span(buffer.data, offset, buffer.scalar(BufferField.SIZE, "Q")) if offset > 1 else buffer.raw(BufferField.DATA)
+    )
+
+
+def read_tensor(table: Table, buffers: Tables) -> Tensor:
+    """The tensor as the file declares it. A constant's value is a view of the file wherever that is possible."""
+    name, code, shape = (
+        table.text(TensorField.NAME),
+        table.scalar(TensorField.TYPE, "B"),
+        table.integers(TensorField.SHAPE),
+    )
+    if code >= len(TYPES):
+        raise UnsupportedError(f"Tensor {name!r} has the element type {code}, which is newer than this parser.")
+    if len(shape) > _MAX_RANK:
+        raise damaged(f"tensor {name!r} has {len(shape)} dimensions")
+    kind, index = TYPES[code], table.scalar(TensorField.BUFFER, "I")
+    content = buffer_bytes(buffers.at(index, "buffer")) if index else b""
+    if kind == "bfloat16":
+        import ml_dtypes  # noqa: F401  # Teaches NumPy the name.
+    info, value = TensorInfo(shape, _HELD_AS.get(kind, kind)), None
+    try:
+        if len(content):
+            value = _elements(content, kind, shape, table.table(TensorField.SPARSITY))
+        else:
+            signature = table.integers(TensorField.SHAPE_SIGNATURE)
+            open_shape = signature if len(signature) == len(shape) else shape
+            info = TensorInfo([None if size < 0 else size for size in open_shape], info.dtype)
+        quantization = _quantization(table.table(TensorField.QUANTIZATION), info, value is not None)
+    except (GraphError, ValueError, IndexError) as fault:
+        raise damaged(f"in tensor {name!r}, {fault}") from fault
+    return Tensor(TensorInfo(info.shape, info.dtype, quantization) if quantization else info, name, value)
+
+
+def initial_state(table: Table, info: TensorInfo) -> Array:
+    """Real zeros, in the shape that the file gives a variable."""
+    shape = table.integers(TensorField.SHAPE)
+    if min(shape, default=0) < 0 or math.prod(shape) > _MAX_UNSTORED:
+        raise damaged(f"a variable has the shape {shape}")
+    return np.full(shape, info.quantization.zero_points[0] if info.quantization else 0, info.dtype)
+
+
+def _quantization(table: Table | None, info: TensorInfo, is_constant: bool) -> Quantization | None:
+    """That of an 8- or 16-bit tensor. TFLite's kernels ignore a bias's own scale, and derive it."""
+    if table is None or info.dtype.kind not in "iu" or info.dtype.itemsize > 2:
+        return None
+    if table.scalar(QuantizationField.DETAILS_TYPE, "B"):
+        raise UnsupportedError("The TFLite file uses blockwise or custom quantisation, which is not implemented.")
+    scales, zero_points = (
+        table.array(QuantizationField.SCALE, np.float32),
+        table.array(QuantizationField.ZERO_POINT, np.int64),
+    )
+    if not scales.any():
+        return None
+    if scales.size > 1:
+        if not is_constant:
+            raise UnsupportedError(
+                "The TFLite file has activations with a scale per channel, which is not implemented."
+            )
+        scales = np.where(scales == 0, np.finfo(np.float32).tiny, scales)  # A channel whose weights are all 0.
+    axis = table.scalar(QuantizationField.QUANTIZED_DIMENSION, "i")
+    return checked_quantization(scales, zero_points if zero_points.size else np.zeros(1, int), axis, info)
+
+
+def _elements(content: Any, kind: str, shape: list[int], sparsity: Table | None) -> Array:
+    if min(shape, default=0) < 0:
+        raise ValueError(f"a constant has the shape {shape}")
+    count = math.prod(shape)
+    if kind == "string":
+        flat = _strings(content)
+    elif kind == "int4":
+        pairs = np.frombuffer(content, np.int8)
+        flat = np.stack([pairs << 4 >> 4, pairs >> 4], -1).ravel()
+    elif kind == "bool":
+        flat = np.frombuffer(content, np.uint8) != 0
+    else:
+        flat = np.require(np.frombuffer(content, _HELD_AS.get(kind, kind)), requirements="A")
+    if sparsity:
+        return _densified(flat, shape, sparsity)
+    if flat.size < count:
+        raise ValueError(f"{flat.size} elements do not fill the shape {shape}")
+    return flat[:count].reshape(shape)
+
+
+def _strings(content: Any) -> Array:
+    """A count, then one more offset than that, then the text."""
+    count = int(np.frombuffer(content, np.uint32, 1)[0])
+    offsets = np.frombuffer(content, np.uint32, count + 1, 4).tolist()
+    if offsets != sorted(offsets) or offsets[-1] > len(content):
+        raise ValueError("the strings' offsets are out of order")
+    return np.array([str(content[a:b], "utf-8", "replace") for a, b in itertools.pairwise(offsets)], object)
+
+
+def _densified(values: Array, shape: list[int], sparsity: Table) -> Array:
+    """Walk the levels of the tree in which the values are stored, keeping every node's coordinates.
+
+    A level is dense or compressed (as the rows of a CSR matrix). Those beyond the tensor's rank lie within a block.
+    """
+    order, blocked, levels = sparsity.integers(0), sparsity.integers(1), list(sparsity.tables(2))
+    rank, count = len(shape), math.prod(shape)
+    if sorted(order) != list(range(rank + len(blocked))) or len(levels) != len(order) or count > _MAX_UNSTORED:
+        raise ValueError("the sparse layout does not fit the shape")
+    coordinates = np.zeros((1, 0), np.int64)
+    for level in levels:
+        if level.scalar(0, "b"):
+            children, indices = np.diff(_sparse_indices(level, 2)), _sparse_indices(level, 4)
+            if children.size != len(coordinates) or children.sum() != indices.size:
+                raise ValueError("the sparse segments do not fit their indices")
+        else:
+            children = level.scalar(1, "i")
+            if not 0 <= children * len(coordinates) <= count:
+                raise ValueError("a dense level is larger than the tensor")
+            indices = np.tile(np.arange(children), len(coordinates))
+        coordinates = np.column_stack([np.repeat(coordinates, children, 0), indices])
+    position = [coordinates[:, order.index(axis)] for axis in range(rank)]
+    for block, axis in enumerate(blocked):
+        depth = order.index(rank + block)
+        position[axis] = position[axis] * levels[depth].scalar(1, "i") + coordinates[:, depth]
+    dense = np.zeros(count, values.dtype)
+    dense[np.ravel_multi_index(position, shape)] = values[: len(coordinates)]
+    return dense.reshape(shape)
+
+
+def _sparse_indices(level: Table, field: int) -> Array:
+    dtype, vector = _SPARSE_INDEX_TYPES.get(level.scalar(field, "B")), level.table(field + 1)
+    if dtype is None or vector is None:
+        raise ValueError("a compressed level has no indices")
+    return vector.array(0, dtype).astype(np.int64)
