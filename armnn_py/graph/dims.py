@@ -22,7 +22,7 @@ class OpenDimension(Exception):
 class Symbol:
     """An open size. Two symbols are equal only if they are one object: a name is just a label."""
 
-    __slots__ = ("__weakref__", "coefficient", "factors", "name", "serial")
+    __slots__ = ("__weakref__", "coefficient", "factors", "largest_of", "name", "serial")
     _serials = itertools.count()
 
     def __init__(self, name: str = "?") -> None:
@@ -30,6 +30,7 @@ class Symbol:
         self.serial = next(self._serials)
         self.coefficient = 1
         self.factors: tuple[Symbol, ...] = ()
+        self.largest_of: frozenset[Symbol] | None = None
 
     def __repr__(self) -> str:
         return self.name
@@ -132,10 +133,17 @@ def _stretched(a: Dim, b: Dim, shapes: Sequence[Shape]) -> Dim:
     if a == 1:
         return b
     if isinstance(a, Symbol):
-        return _derived("broadcast", frozenset((a, b))) if isinstance(b, Symbol) else b
+        return _largest((a.largest_of or frozenset([a])) | (b.largest_of or {b})) if isinstance(b, Symbol) else b
     if isinstance(b, Symbol):
         return a
     raise GraphError(f"shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")
+
+
+def _largest(sizes: frozenset[Symbol]) -> Symbol:
+    """Broadcasting against one of the same sizes again gives the same symbol, which keeps residuals recognisable."""
+    symbol = _derived("broadcast", sizes)
+    symbol.largest_of = sizes if len(sizes) < 16 else None  # The bound keeps a long chain of them linear.
+    return symbol
 
 
 def axis_index(axis: int, rank: int) -> int:

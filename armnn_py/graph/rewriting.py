@@ -7,11 +7,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from armnn_py.graph.inference import FOLLOW_LIMIT
 from armnn_py.graph.layer import Layer, Tensor
 from armnn_py.graph.network import Network
 from armnn_py.graph.operator import operator_named
 
 Replacement: TypeAlias = Tensor | Sequence[Tensor] | None
+RewriteRule: TypeAlias = Callable[[Layer, "Rewriter"], Replacement]
+
+SOURCES_LIMIT = 128  # File nodes that one layer lists. Without a bound, folding a long chain takes quadratic time.
 
 
 class Rewriter:
@@ -20,7 +24,8 @@ class Rewriter:
     def __init__(self, old: Network) -> None:
         self.network = old.empty_copy()
         self.uses = count_uses(old)
-        self._old_uses = self.uses.copy()
+        self.read: set[Tensor] = set()
+        """The inputs of the layers that were kept so far."""
         self._new: dict[Tensor, Tensor] = {}
         self._dead: set[Layer] = set()
 
@@ -42,31 +47,45 @@ class Rewriter:
             like=[tensor.info for tensor in layer.outputs],
         ).output
 
-    def _visit(self, old: Layer, rule: Callable[[Layer, Rewriter], Replacement]) -> None:
+    def _visit(self, old: Layer, rules: Sequence[RewriteRule]) -> list[Layer]:
+        """Keep the layer, or give the layers that the first willing rule puts in its place."""
         layer, layers = self._updated(old), self.network.layers
-        start = len(layers)
+        self._map(old.outputs, layer.outputs)
+        start, result = len(layers), None
+        if not any(self.uses[tensor] for tensor in layer.outputs):
+            self._retire(layer)
+            return []
         with self.network.building(*layer.sources):
-            result = rule(layer, self)
+            for rule in rules:
+                if (result := rule(layer, self)) is not None:
+                    break
+                del layers[start:]  # Whatever the rule built before it gave up.
         if result is None:
-            del layers[start:]  # Whatever the rule built before it gave up.
             self.network.append(layer)
-            self._map(old.outputs, layer.outputs)
-            return
-        outputs = [result] if isinstance(result, Tensor) else result
-        fresh = {tensor for added in layers[start:] for tensor in added.outputs}
-        for added in layers[start:]:
-            self.uses.update(added.operands)
-        for before, after in zip(old.outputs, outputs, strict=True):
+            self.read.update(layer.operands)
+            return []
+        outputs, added = [result] if isinstance(result, Tensor) else result, layers[start:]
+        del layers[start:]
+        fresh = {tensor for new in added for tensor in new.outputs}
+        self.uses.update([tensor for new in added for tensor in new.operands])
+        for before, after in zip(layer.outputs, outputs, strict=True):
             if after in fresh:
                 self.network.label(after, before.name, before.permutation)
-        self._map(old.outputs, outputs)
-        self._inherit(start, layer, self._retire(layer))
+        self._map(layer.outputs, outputs)
+        return _inherit(added, layer, self._retire(layer))
+
+    def _current(self, tensor: Tensor) -> Tensor:
+        while tensor in self._new:
+            tensor = self._new[tensor]
+        return tensor
 
     def _updated(self, layer: Layer) -> Layer:
         """The layer on the new network's tensors, with its outputs inferred again if those changed."""
-        new = self._new
-        if not any(tensor in new for tensor in layer.operands):
+        new = {tensor: self._current(tensor) for tensor in layer.operands if tensor in self._new}
+        if not new:
             return layer
+        if not any(map(_tells_more, new.values(), new)):
+            return substituted(layer, new)
         made = self.network.make_layer(
             layer.op,
             [tensor and new.get(tensor, tensor) for tensor in layer.inputs],
@@ -86,10 +105,10 @@ class Rewriter:
         )  # fmt: skip
 
     def _map(self, before: Sequence[Tensor], after: Sequence[Tensor]) -> None:
-        for old, new in zip(before, after, strict=True):
+        for old, new in zip(before, map(self._current, after), strict=True):
             if new is not old:
                 self._new[old] = new
-                self.uses[new] += self._old_uses[old]
+                self.uses[new] += self.uses.pop(old, 0)
 
     def _retire(self, layer: Layer) -> list[Layer]:
         """Stop counting a replaced layer's reads, and give the layers that nothing else needs, first one first."""
@@ -104,36 +123,50 @@ class Rewriter:
                     absorbed.append(producer)
         return absorbed[::-1]
 
-    def _inherit(self, start: int, replaced: Layer, absorbed: list[Layer]) -> None:
-        """Give the added layers the names, sources and placement of those that they stand for."""
-        layers = self.network.layers
-        added = layers[start:]
-        del layers[start:]
-        main = next((layer for layer in reversed(added) if layer.op != "Transpose"), None)
-        added_ops = {layer.op for layer in added}
-        leftovers = [layer for layer in absorbed if layer.op not in added_ops and layer.op != "Transpose"]
-        for layer in added:
-            family = [old for old in absorbed if old.op == layer.op]
-            if layer is main:
-                family += [*leftovers, replaced]
-            head = family[0] if family and family[0].op == layer.op else replaced
-            sources = tuple(dict.fromkeys(source for old in family or [replaced] for source in old.sources))
-            self.network.append(
-                replace(layer, name=head.name, sources=sources, backend=head.backend, refusals=head.refusals)
+
+def _tells_more(new: Tensor, old: Tensor) -> bool:
+    """Whether inference could find something else behind the new tensor than it did behind the old."""
+    small = new.value is not None and new.value.size <= FOLLOW_LIMIT
+    return small or new.followed is not None or new.info != old.info
+
+
+def _inherit(added: list[Layer], replaced: Layer, absorbed: list[Layer]) -> list[Layer]:
+    """The added layers, with the names, sources and placement of those that they stand for."""
+    main = next((layer for layer in reversed(added) if layer.op != "Transpose"), None)
+    added_ops = {layer.op for layer in added}
+    leftovers = [layer for layer in absorbed if layer.op not in added_ops and layer.op != "Transpose"]
+    heirs = []
+    for layer in added:
+        family = [old for old in absorbed if old.op == layer.op]
+        if layer is main:
+            family += [*leftovers, replaced]
+        head = family[0] if family and family[0].op == layer.op else replaced
+        sources = tuple(dict.fromkeys(source for old in family or [replaced] for source in old.sources))
+        heirs.append(
+            replace(
+                layer, name=head.name, sources=sources[:SOURCES_LIMIT], backend=head.backend, refusals=head.refusals
             )
+        )
+    return heirs
 
 
-def rewrite(network: Network, rule: Callable[[Layer, Rewriter], Replacement]) -> Network:
-    """Offer each layer to `rule`, in order, and drop the layers that no output needs.
+def rewrite(network: Network, *rules: RewriteRule, settle: bool = False) -> Network:
+    """Offer each layer to the rules, in order, and drop the layers that no output needs.
 
-    The rule returns None to keep the layer, or tensors to stand for its outputs, which it builds by calling
+    A rule returns None to keep the layer, or tensors to stand for its outputs, which it builds by calling
     operators. It matches a pattern from the last layer backwards, through `Rewriter.sole` and `producer`.
     Names and sources carry over by themselves. Networks inside control-flow layers are not entered.
+    With `settle`, the layers that a rule adds are offered in their turn, so no rule may undo another.
     """
-    rewriter = Rewriter(network)
-    for layer in network.layers:
-        rewriter._visit(layer, rule)
-    rewriter.network.outputs = {name: rewriter._new.get(tensor, tensor) for name, tensor in network.outputs.items()}
+    rewriter, waiting = Rewriter(network), network.layers[::-1]
+    while waiting:
+        added = rewriter._visit(waiting.pop(), rules)
+        if settle:
+            waiting += reversed(added)
+        else:
+            for layer in added:
+                rewriter.network.append(layer)
+    rewriter.network.outputs = {name: rewriter._current(tensor) for name, tensor in network.outputs.items()}
     return with_layers(rewriter.network, needed_layers(rewriter.network))
 
 

@@ -26,7 +26,10 @@ def _reshaped(x: Shape, *, shape: Shape, allow_zero: bool) -> Shape:
     if -1 in dims:
         axis = dims.index(-1)
         dims[axis] = 1
-        dims[axis] = size // rest if (rest := product(dims)) != 0 else -1
+        # Copied dimensions are left out of the division, so that it also has an answer for an empty batch.
+        copied = [index for index, dim in enumerate(shape) if dim == 0 and not allow_zero]
+        whole, rest = (product(d for index, d in enumerate(s) if index not in copied) for s in (x, dims))
+        dims[axis] = whole // rest if rest != 0 else -1
     if any(type(dim) is int and dim < 0 for dim in dims):
         raise GraphError(f"{list(shape)} does not determine a shape")
     agree(size, product(dims), f"the sizes of the input and of {list(shape)}")

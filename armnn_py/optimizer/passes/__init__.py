@@ -1,0 +1,40 @@
+"""The rewrites that serve every backend.
+
+Each file holds the rules of one pass. Rules run together in a few sweeps over the network, and what one of them
+builds is offered to all, so none has to tidy up after itself. docs/passes.md gives the order and its reasons.
+"""
+
+from armnn_py.graph import Network, rewrite
+from armnn_py.optimizer.passes.activations import find_gated_activation, find_hard_sigmoid, merge_clips
+from armnn_py.optimizer.passes.attention import find_attention
+from armnn_py.optimizer.passes.composites import expand_composite
+from armnn_py.optimizer.passes.constants import ConstantFolder
+from armnn_py.optimizer.passes.duplicates import DuplicateFinder
+from armnn_py.optimizer.passes.layout import sink_transpose
+from armnn_py.optimizer.passes.no_ops import drop_no_op
+from armnn_py.optimizer.passes.normalization import find_keras_layer_norm, find_layer_norm
+from armnn_py.optimizer.passes.padding import fold_pad
+from armnn_py.optimizer.passes.projections import merge_projections
+from armnn_py.optimizer.passes.reshapes import pick_before_reshape, simplify_reshape, unflatten_mat_mul
+from armnn_py.optimizer.passes.scales import fold_into_producer, fold_into_reader, merge_scalars
+from armnn_py.optimizer.passes.slices import SliceMerger
+from armnn_py.optimizer.passes.transposes import (
+    fold_flattening,
+    merge_transposes,
+    reshape_before_transpose,
+    transpose_as_reshape,
+)
+
+
+def run_common_passes(network: Network) -> Network:
+    """An equivalent network with fewer, larger layers. Networks inside control-flow layers are not entered."""
+    tidy = (ConstantFolder(), drop_no_op, simplify_reshape, merge_transposes)
+    patterns = (merge_clips, find_gated_activation, find_hard_sigmoid, find_layer_norm, find_keras_layer_norm)
+    layout = (sink_transpose, reshape_before_transpose, pick_before_reshape, fold_flattening)
+    folds = (fold_into_producer, fold_into_reader, fold_pad, unflatten_mat_mul)
+
+    network = rewrite(network, expand_composite, *tidy, DuplicateFinder(), settle=True)
+    network = rewrite(network, *tidy, *patterns, merge_scalars, settle=True)
+    network = rewrite(network, *tidy, *layout, DuplicateFinder(), settle=True)
+    network = rewrite(network, *tidy, *patterns, *folds, find_attention, DuplicateFinder(), settle=True)
+    return rewrite(network, *tidy, transpose_as_reshape, merge_projections, SliceMerger(network), settle=True)

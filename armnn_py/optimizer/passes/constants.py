@@ -1,0 +1,57 @@
+"""A layer whose result is known before any run becomes a constant.
+
+Layers that only rearrange a constant give views of it, so weights are not copied. Left to run time are random
+layers, arithmetic on quantised values, layers that fail (they may be in a branch that is never taken), and results
+beyond the limits below, so that a small file cannot make loading take much memory.
+"""
+
+from armnn_py.errors import ArmnnError
+from armnn_py.graph import Layer, Replacement, Rewriter, Tensor, operator_named
+from armnn_py.graph.network import children, evaluate
+from armnn_py.optimizer.passes.matching import is_quantized, only_moves
+
+LAYER_LIMIT = 64 << 20  # Bytes of one result that has more elements than the layer's largest input.
+NETWORK_LIMIT = 512 << 20  # Bytes of all such results together.
+
+
+class ConstantFolder:
+    def __init__(self) -> None:
+        self._allowance = NETWORK_LIMIT
+
+    def __call__(self, layer: Layer, _: Rewriter) -> Replacement:
+        values = [tensor.known for tensor in layer.outputs]
+        if any(value is None for value in values):
+            if not _is_foldable(layer) or not self._afford(layer):
+                return None
+            try:
+                values = evaluate(layer, [tensor and tensor.value for tensor in layer.inputs], layer.attributes)
+            except ArmnnError:
+                return None
+        return [
+            Tensor(tensor.info.with_shape(value.shape), tensor.name, value, permutation=tensor.permutation)
+            for tensor, value in zip(layer.outputs, values, strict=True)
+            if value is not None
+        ]
+
+    def _afford(self, layer: Layer) -> bool:
+        if any(tensor.info.size is None for tensor in layer.outputs):
+            return layer.op == "NonZero"  # Old exporters count with it, and its input bounds its result.
+        largest = max([tensor.info.size or 0 for tensor in layer.operands], default=0)
+        if sum(tensor.info.size or 0 for tensor in layer.outputs) <= largest:
+            return True
+        size = sum(tensor.info.nbytes or 0 for tensor in layer.outputs)
+        if size > min(LAYER_LIMIT, self._allowance):
+            return False
+        self._allowance -= size
+        return True
+
+
+def _is_foldable(layer: Layer) -> bool:
+    if layer.parameters or any(tensor and tensor.value is None for tensor in layer.inputs):
+        return False
+    operator = operator_named(layer.op)
+    if operator.random or children(layer) or any(tensor.info.container for tensor in layer.outputs):
+        return False
+    if is_quantized(layer):
+        return operator.moves and layer.op != "Concat" and only_moves(layer)
+    return operator.reference is not None or operator.expansion is not None

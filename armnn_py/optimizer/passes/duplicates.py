@@ -1,0 +1,40 @@
+"""Of two layers that do the same to the same tensors, the second goes. Random and unknown operators are spared."""
+
+from collections.abc import Hashable
+
+from armnn_py.graph import Layer, Replacement, Rewriter, Tensor, operator_named
+from armnn_py.graph.inference import FOLLOW_LIMIT
+
+
+class DuplicateFinder:
+    """The last rule of a sweep, since it remembers the layers that it is offered as kept."""
+
+    def __init__(self) -> None:
+        self._seen: dict[Hashable, Layer] = {}
+
+    def __call__(self, layer: Layer, rewriter: Rewriter) -> Replacement:
+        operator = operator_named(layer.op)
+        if operator.random or operator.reference is None:
+            return None
+        key = (
+            layer.op,
+            *map(_identity, layer.inputs),
+            *layer.attributes.items(),
+            *layer.parameters.items(),
+            *[tensor.info.quantization or tensor.dtype for tensor in layer.outputs],
+        )
+        try:
+            first = self._seen.get(key)
+        except TypeError:  # An attribute is an array.
+            return None
+        if first and any(rewriter.uses[tensor] for tensor in first.outputs):
+            return first.outputs
+        self._seen[key] = layer
+        return None
+
+
+def _identity(tensor: Tensor | None) -> Hashable:
+    """Exporters repeat small constants, so those count by value."""
+    if tensor is None or tensor.value is None or tensor.value.size > FOLLOW_LIMIT or tensor.info.is_object:
+        return tensor
+    return tensor.info, tensor.value.tobytes()

@@ -1,0 +1,90 @@
+"""The questions that several passes ask of a layer or tensor."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from armnn_py.graph import Layer, Rewriter, Tensor
+
+
+def is_ranked(layer: Layer) -> bool:
+    return all(t is None or t.info.shape is not None for t in (*layer.inputs, *layer.outputs))
+
+
+def is_quantized(layer: Layer) -> bool:
+    return any(t and t.info.quantization for t in (*layer.inputs, *layer.outputs))
+
+
+def is_real(layer: Layer) -> bool:
+    """Whether the layer is float arithmetic with fixed attributes, to which the rules of algebra apply."""
+    return layer.output.dtype.kind == "f" and not layer.parameters and is_ranked(layer) and not is_quantized(layer)
+
+
+def only_moves(layer: Layer) -> bool:
+    """Whether a moving layer's first input and its output are ranked arrays with the same scales."""
+    a, b = layer.input(0).info, layer.output.info
+    if a.shape is None or b.shape is None or a.container:
+        return False
+    p, q = a.quantization, b.quantization
+    return (p.scales, p.zero_points) == (q.scales, q.zero_points) if p and q else p is q
+
+
+def is_per_axis(tensor: Tensor) -> bool:
+    return tensor.info.quantization is not None and tensor.info.quantization.axis is not None
+
+
+def scalar(tensor: Tensor | None) -> float | None:
+    """The value of a plain constant of one element."""
+    if tensor is None or tensor.value is None or tensor.value.size != 1 or tensor.info.quantization:
+        return None
+    return float(tensor.value.item()) if tensor.dtype.kind in "fiu" else None
+
+
+def either_way(layer: Layer) -> tuple[tuple[Tensor, Tensor], ...]:
+    """The two inputs of a commutative layer, in both orders."""
+    return (layer.input(0), layer.input(1)), (layer.input(1), layer.input(0))
+
+
+def close(found: object, wanted: object) -> bool:
+    """Whether a file's numbers are the wanted ones, written to the six digits that exporters keep."""
+    return np.shape(found) == np.shape(wanted) and bool(np.allclose(found, wanted, rtol=1e-5, atol=0))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """slope * base + offset"""
+
+    base: Tensor
+    slope: float = 1.0
+    offset: float = 0.0
+
+
+def as_line(layer: Layer | None) -> Line | None:
+    """What a layer computes, if it is arithmetic between a tensor and one finite number."""
+    if layer is None or layer.op not in ("Add", "Sub", "Mul", "Div", "Neg") or not is_real(layer):
+        return None
+    if layer.op == "Neg":
+        return Line(layer.input(0), -1.0)
+    for swapped, (x, other) in enumerate(either_way(layer)):
+        if (number := scalar(other)) is None or not math.isfinite(number) or x.shape != layer.output.shape:
+            continue
+        if layer.op == "Add":
+            return Line(x, 1.0, number)
+        if layer.op == "Sub":
+            return Line(x, -1.0, number) if swapped else Line(x, 1.0, -number)
+        if layer.op == "Mul":
+            return Line(x, number)
+        if number and not swapped:
+            return Line(x, 1 / number)
+    return None
+
+
+def line_behind(tensor: Tensor, rewriter: Rewriter) -> Line:
+    """The tensor in terms of what lies behind up to four layers of arithmetic with numbers, which only it reads."""
+    line = Line(tensor)
+    for _ in range(4):
+        if (step := as_line(rewriter.sole(line.base))) is None:
+            break
+        line = Line(step.base, line.slope * step.slope, line.slope * step.offset + line.offset)
+    return line

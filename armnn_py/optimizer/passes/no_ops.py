@@ -1,0 +1,52 @@
+"""Layers that give back their input go: Identity, a Cast to the same type, x * 1, a Slice of everything, and so on."""
+
+from collections.abc import Callable
+
+from armnn_py.graph import Layer, Replacement, Rewriter, operator_named
+from armnn_py.optimizer.passes.matching import is_quantized, scalar
+
+
+def _is_unit_window(layer: Layer) -> bool:
+    attributes = layer.attributes
+    return {*attributes["kernel"], *(attributes["strides"] or ())} == {1} and not any(attributes["pads"] or ())
+
+
+_WHEN_SHAPE_STAYS: dict[str, Callable[[Layer], bool]] = {
+    "Cast": lambda _: True,
+    "Expand": lambda _: True,
+    "Split": lambda layer: len(layer.outputs) == 1,
+    "Concat": lambda layer: len(layer.inputs) == 1,
+    "Transpose": lambda layer: layer.attributes.get("perm") == tuple(range(layer.output.rank)),
+    "Slice": lambda layer: "steps" not in layer.parameters and min(layer.attributes["steps"] or (1,)) > 0,
+    "Pad": lambda layer: not layer.parameters and not any(layer.attributes["pads"]),
+    "Resize": lambda layer: (
+        not layer.parameters
+        and layer.attributes["coordinates"] != "tf_crop_and_resize"
+        and layer.attributes["aspect"] == "stretch"
+        and set(layer.attributes["scales"] or (1,)) == {1}
+    ),
+    "MaxPool": _is_unit_window,
+    "AveragePool": _is_unit_window,
+}
+_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
+
+
+def drop_no_op(layer: Layer, _: Rewriter) -> Replacement:
+    if layer.op in _NEUTRAL:
+        return _drop_neutral(layer)
+    if not layer.inputs or (x := layer.inputs[0]) is None or x.info != layer.output.info:
+        return None
+    if layer.op == "Identity":
+        return x
+    if x.info.shape is None:
+        return x if layer.op == "Cast" else None
+    test = _WHEN_SHAPE_STAYS.get(layer.op)
+    return x if operator_named(layer.op).reshapes or (test and test(layer)) else None
+
+
+def _drop_neutral(layer: Layer) -> Replacement:
+    for side in (0, 1) if layer.op in ("Add", "Mul") else (0,):
+        x = layer.input(side)
+        if scalar(layer.input(1 - side)) == _NEUTRAL[layer.op] and x.info == layer.output.info:
+            return None if x.info.shape is None or is_quantized(layer) else x
+    return None

@@ -1,0 +1,131 @@
+"""Constant scales and shifts, such as batch normalisation and bias Adds, move into a neighbour's weights and bias.
+
+    Conv(x, w, b) * s + t  ->  Conv(x, w * s, b * s + t)     also ConvTranspose, MatMul and LayerNorm
+    Conv(x * s + t, w, b)  ->  Conv(x, w * s, b + w . t)     also MatMul
+    x * 6 / 3              ->  x * 2
+
+The constant must be finite and vary only along the channels, and nothing else may read the value in between. A shift
+does not enter a padded convolution, whose padding it would miss. Half-precision weights are not rounded a second time.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from armnn_py.graph import Array, Layer, Replacement, Rewriter, Tensor, constant
+from armnn_py.optimizer.passes.matching import as_line, either_way, is_real
+
+_WEIGHTED = ("Conv", "ConvTranspose", "MatMul", "LayerNorm")
+_MODERATE = 1e12  # Scales stay within this factor of 1, so that folding one makes no weight overflow or vanish.
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """x * scale or x + shift, with one entry for each channel."""
+
+    x: Tensor
+    scale: Array | None = None
+    shift: Array | None = None
+
+
+def times(x: Tensor, factor: float) -> Tensor:
+    """A factor within float32's rounding of 1, like 6 * 0.16666667, is 1."""
+    return x if abs(factor - 1) < 2e-7 else x * float(factor)
+
+
+def merge_scalars(layer: Layer, rewriter: Rewriter) -> Replacement:
+    if not (outer := as_line(layer)) or not (inner := as_line(rewriter.sole(outer.base))):
+        return None
+    factors = np.array([outer.slope, inner.slope, outer.slope * inner.slope])
+    if outer.offset or inner.offset or not _is_moderate(factors):
+        return None
+    return times(inner.base, factors[2]) if layer.output.dtype.itemsize > 2 or abs(factors[2] - 1) < 2e-7 else None
+
+
+def _is_moderate(scale: Array) -> bool:
+    sizes = np.abs(scale)
+    return bool(((sizes < _MODERATE) & ((sizes > 1 / _MODERATE) | (sizes == 0))).all())
+
+
+def _as_step(layer: Layer | None) -> Step | None:
+    if layer is None or layer.op not in ("Add", "Sub", "Mul", "Div") or not is_real(layer) or not layer.output.shape:
+        return None
+    for x, other in either_way(layer)[: 2 if layer.op in ("Add", "Mul") else 1]:
+        value, channels = other.value, x.shape[-1:]
+        if value is None or x.shape != layer.output.shape or not isinstance(channels[0], int) or not value.size:
+            continue
+        if value.size not in (1, *value.shape[-1:]) or not np.isfinite(value).all():
+            continue
+        vector = np.broadcast_to(value.reshape(-1), channels[0]).astype(np.float64)
+        if layer.op in ("Add", "Sub"):
+            return Step(x, shift=vector if layer.op == "Add" else -vector)
+        if layer.op == "Mul" or vector.all():
+            scale = vector if layer.op == "Mul" else 1 / vector
+            return Step(x, scale=scale) if _is_moderate(scale) else None
+    return None
+
+
+def _takes_steps(layer: Layer) -> bool:
+    """Whether the layer has a bias, or room for one, that is the last thing added to each channel."""
+    if not is_real(layer) or layer.attributes.get("epilogue"):
+        return False
+    bias = layer.optional_input(2)
+    if layer.op == "LayerNorm":
+        return all(tensor.value is not None for tensor in layer.operands[1:])
+    is_matrix = layer.input(1).value is not None and layer.input(1).rank >= 2
+    return is_matrix and (bias is None or bias.value is not None)
+
+
+def _values(layer: Layer, index: int, absent: float) -> Any:
+    tensor = layer.optional_input(index)
+    return absent if tensor is None else tensor.value
+
+
+def _changed(layer: Layer, index: int, values: Array) -> Tensor:
+    old = layer.optional_input(index)
+    return constant(values, layer.output.dtype, name=old.name if old else "")
+
+
+def fold_into_producer(layer: Layer, rewriter: Rewriter) -> Replacement:
+    if layer.op not in ("Add", "Sub", "Mul", "Div") or not any(rewriter.sole(t, *_WEIGHTED) for t in layer.inputs):
+        return None
+    if not (step := _as_step(layer)) or not (main := rewriter.sole(step.x, *_WEIGHTED)) or not _takes_steps(main):
+        return None
+    weights, bias, dtype = main.optional_input(1), main.optional_input(2), step.x.dtype
+    if dtype.itemsize < 4 and (weights if step.shift is None else bias):
+        return None
+    if step.scale is None:
+        bias = _changed(main, 2, _values(main, 2, 0) + step.shift)
+    else:
+        trailing = (1,) * (step.x.rank - 1 if main.op.startswith("Conv") else 0)
+        weights = _changed(main, 1, _values(main, 1, 1) * step.scale.astype(dtype).reshape(-1, *trailing))
+        bias = bias and _changed(main, 2, bias.value * step.scale)
+    return rewriter.again(main, [main.input(0), weights, bias])
+
+
+def fold_into_reader(layer: Layer, rewriter: Rewriter) -> Replacement:
+    if layer.op not in ("Conv", "MatMul") or not (step := _as_step(rewriter.sole(layer.input(0)))):
+        return None
+    weights, bias, dtype = _values(layer, 1, 1), layer.optional_input(2), step.x.dtype
+    if not _takes_steps(layer) or dtype.itemsize < 4 or not weights.size or (layer.op == "MatMul" and weights.ndim > 2):
+        return None
+    vector = step.shift if step.scale is None else step.scale.astype(dtype)
+    assert vector is not None
+    if layer.op == "MatMul":
+        met, summed = vector[:, None], (0,)
+    else:
+        groups, summed = layer.attributes["groups"], tuple(range(1, weights.ndim))  # type: ignore[assignment]
+        met = np.repeat(vector.reshape(groups, *[1] * (weights.ndim - 2), -1), len(weights) // groups, axis=0)
+    if step.scale is not None:
+        return rewriter.again(layer, [step.x, _changed(layer, 1, weights * met), bias])
+    if layer.op == "Conv" and _may_pad(layer):
+        return None
+    total = _values(layer, 2, 0) + (weights * met).sum(summed)
+    return rewriter.again(layer, [step.x, layer.input(1), _changed(layer, 2, total)])
+
+
+def _may_pad(conv: Layer) -> bool:
+    if conv.attributes["auto_pad"]:
+        return set(conv.input(1).shape[1:-1]) != {1}
+    return any(conv.attributes["pads"] or ())
