@@ -15,6 +15,7 @@ from armnn_py.optimizer.passes.no_ops import drop_no_op
 from armnn_py.optimizer.passes.normalization import find_keras_layer_norm, find_layer_norm
 from armnn_py.optimizer.passes.padding import fold_pad
 from armnn_py.optimizer.passes.projections import merge_projections
+from armnn_py.optimizer.passes.quantized_groups import fuse_quantized_groups
 from armnn_py.optimizer.passes.reshapes import pick_before_reshape, simplify_reshape, unflatten_mat_mul
 from armnn_py.optimizer.passes.scales import fold_into_producer, fold_into_reader, merge_scalars
 from armnn_py.optimizer.passes.slices import SliceMerger
@@ -33,6 +34,7 @@ def run_common_passes(network: Network) -> Network:
     layout = (sink_transpose, reshape_before_transpose, pick_before_reshape, fold_flattening)
     folds = (fold_into_producer, fold_into_reader, fold_pad, unflatten_mat_mul)
 
+    network = fuse_quantized_groups(network)
     network = rewrite(network, expand_composite, *tidy, DuplicateFinder(), settle=True)
     network = rewrite(network, *tidy, *patterns, merge_scalars, settle=True)
     network = rewrite(network, *tidy, *layout, DuplicateFinder(), settle=True)

@@ -8,7 +8,7 @@ beyond the limits below, so that a small file cannot make loading take much memo
 from armnn_py.errors import ArmnnError
 from armnn_py.graph import Layer, Replacement, Rewriter, Tensor, operator_named
 from armnn_py.graph.network import children, evaluate
-from armnn_py.optimizer.passes.matching import is_quantized, only_moves
+from armnn_py.optimizer.passes.matching import has_quantization, only_moves
 
 LAYER_LIMIT = 64 << 20  # Bytes of one result that has more elements than the layer's largest input.
 NETWORK_LIMIT = 512 << 20  # Bytes of all such results together.
@@ -52,6 +52,6 @@ def _is_foldable(layer: Layer) -> bool:
     operator = operator_named(layer.op)
     if operator.random or children(layer) or any(tensor.info.container for tensor in layer.outputs):
         return False
-    if is_quantized(layer):
+    if has_quantization(layer):
         return operator.moves and layer.op != "Concat" and only_moves(layer)
     return operator.reference is not None or operator.expansion is not None

@@ -16,6 +16,7 @@ from armnn_py.graph.dims import axis_index, axis_indices, inverse
 from armnn_py.ops.movement import gather
 from armnn_py.ops.shapes import shape_of, unsqueeze
 from armnn_py.optimizer.passes.matching import is_per_axis, is_ranked
+from armnn_py.optimizer.passes.reshapes import reshaped
 from armnn_py.optimizer.passes.transposes import (
     Order,
     composed,
@@ -106,7 +107,10 @@ def _sink_all_inputs(layer: Layer, behind: list[Layer | None], rewriter: Rewrite
     leaders = [inner for inner in behind if inner and inner.output.rank == rank]
     if not leaders or any(t is None or (is_per_axis(t) and t.rank < rank) for t in layer.inputs):
         return None
-    order = order_of(min(leaders, key=lambda inner: inner.output.shape.count(1)))
+    leader = min(leaders, key=lambda inner: inner.output.shape.count(1))
+    order, shape, channels_first = order_of(leader), leader.input(0).shape, (0, rank - 1, *range(1, rank - 1))
+    if not moves_only_ones(shape, order) and moves_only_ones(shape, composed(order, inverse(channels_first))):
+        order = channels_first  # Reshapes lose track of where a batch of 1 belongs.
     back, saved, added = inverse(order), 0, 0
     for tensor, inner in dict(zip(layer.inputs, behind, strict=True)).items():
         assert tensor is not None
@@ -117,7 +121,7 @@ def _sink_all_inputs(layer: Layer, behind: list[Layer | None], rewriter: Rewrite
         else:
             added += 1
     # An even trade pays only in a stream of images, where the next convolution will cancel the Transpose.
-    if added and added >= saved + (order == (0, rank - 1, *range(1, rank - 1))):
+    if added and added >= saved + (order == channels_first):
         return None
     inputs = [_untransposed(layer.input(index), back, rewriter) for index in range(len(layer.inputs))]
     if any(transpose_behind(x, rewriter) and x.rank == rank for x in inputs) and not saved:
@@ -127,13 +131,14 @@ def _sink_all_inputs(layer: Layer, behind: list[Layer | None], rewriter: Rewrite
 
 
 def _untransposed(x: Tensor, back: Order, rewriter: Rewriter) -> Tensor:
-    if (inner := transpose_behind(x, rewriter)) and x.rank == len(back):
-        return transposed(inner.input(0), composed(order_of(inner), back), rewriter)
-    if x.info.size == 1 and not is_per_axis(x):
+    if x.rank == len(back) and (inner := transpose_behind(x, rewriter)):
+        x, back = inner.input(0), composed(order_of(inner), back)
+    elif x.info.size == 1:
         return x
-    if x.rank < len(back):
-        x = unsqueeze(x, axes=tuple(range(len(back) - x.rank)))
-    return transposed(x, back, rewriter)
+    shape = (1,) * (len(back) - x.rank) + x.shape
+    if moves_only_ones(shape, back) and not is_per_axis(x) and (y := reshaped(x, tuple(shape[axis] for axis in back))):
+        return y
+    return transposed(unsqueeze(x, axes=tuple(range(len(back) - x.rank))), back, rewriter)
 
 
 def _rebuilt(

@@ -12,13 +12,13 @@ def is_ranked(layer: Layer) -> bool:
     return all(t is None or t.info.shape is not None for t in (*layer.inputs, *layer.outputs))
 
 
-def is_quantized(layer: Layer) -> bool:
+def has_quantization(layer: Layer) -> bool:
     return any(t and t.info.quantization for t in (*layer.inputs, *layer.outputs))
 
 
 def is_real(layer: Layer) -> bool:
     """Whether the layer is float arithmetic with fixed attributes, to which the rules of algebra apply."""
-    return layer.output.dtype.kind == "f" and not layer.parameters and is_ranked(layer) and not is_quantized(layer)
+    return layer.output.dtype.kind == "f" and not layer.parameters and is_ranked(layer) and not has_quantization(layer)
 
 
 def only_moves(layer: Layer) -> bool:

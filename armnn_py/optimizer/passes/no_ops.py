@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from armnn_py.graph import Layer, Replacement, Rewriter, operator_named
-from armnn_py.optimizer.passes.matching import is_quantized, scalar
+from armnn_py.optimizer.passes.matching import has_quantization, scalar
 
 
 def _is_unit_window(layer: Layer) -> bool:
@@ -48,5 +48,5 @@ def _drop_neutral(layer: Layer) -> Replacement:
     for side in (0, 1) if layer.op in ("Add", "Mul") else (0,):
         x = layer.input(side)
         if scalar(layer.input(1 - side)) == _NEUTRAL[layer.op] and x.info == layer.output.info:
-            return None if x.info.shape is None or is_quantized(layer) else x
+            return None if x.info.shape is None or has_quantization(layer) else x
     return None
