@@ -11,7 +11,7 @@ saturated. Inputs may be mixed, as in a MatMul of float activations and int8 wei
   on stored values. `quantized` puts a Quantize before or after them where a file asks for more.
 - A quantised layer has no epilogue. A file's fused Relu or Relu6 is nearly always what saturation does anyway, and
   is dropped; otherwise it follows as a Clip with the same quantisation on both sides.
-- Scales that are found at run time are ordinary float tensors, beside integers without quantisation.
+- Scales that are found at run time are ordinary float tensors, beside plain integers: see `ops.rescaling`.
 
 `ops.integer` turns such layers into the numbers that an integer kernel needs.
 """
@@ -26,8 +26,6 @@ from armnn_py.graph import OPERATORS, Array, Layer, Quantization, Tensor, Tensor
 from armnn_py.graph.layer import current_network
 from armnn_py.graph.operator import first_shape
 from armnn_py.graph.quantized import real_values, stored_values
-from armnn_py.ops.chain import Chain
-from armnn_py.ops.linear import mat_mul, product_type
 
 CONVERSIONS = ("Quantize", "Dequantize")
 
@@ -47,30 +45,6 @@ def _dequantize(x: Array) -> Array:
 def _reinterpret(x: Array) -> Array:
     """The same stored values under another quantisation, or none. ONNX's integer tensors carry no scales."""
     return x
-
-
-def dynamic_range(x: Array) -> tuple[Array, Array, Array]:
-    """(uint8 values, scale, zero point) that just cover the array and 0, worked out in float32."""
-    low, high = x.min(initial=0).astype(np.float32), x.max(initial=0).astype(np.float32)
-    scale = (high - low) / np.float32(255) if high > low else np.float32(1)
-    zero_point = np.rint(np.clip(-low / scale, 0, 255))
-    stored = np.clip(np.rint(x.astype(np.float32) / scale) + zero_point, 0, 255)
-    return stored.astype(np.uint8), np.asarray(scale), np.asarray(zero_point).astype(np.uint8)
-
-
-@primitive("DynamicQuantize", lambda x: [x, (), ()], dtype=lambda x: [np.uint8, np.float32, np.uint8])
-def dynamic_quantize(x: Array) -> list[Array]:
-    return list(dynamic_range(x))
-
-
-@primitive("DynamicMatMul", mat_mul.shape, dtype=product_type)
-def dynamic_mat_mul(
-    a: Array, b: Array, bias: Array | None = None, *operands: Array, epilogue: Chain | None = None
-) -> Any:
-    """MatMul of float32 `a`, first rounded as DynamicQuantize does, and quantised weights. The rest is float32."""
-    stored, scale, zero_point = dynamic_range(a)
-    assert mat_mul.reference is not None
-    return mat_mul.reference((stored.astype(np.float32) - zero_point) * scale, b, bias, *operands, epilogue=epilogue)
 
 
 def checked_quantization(scales: Array, zero_points: Array, axis: int, info: TensorInfo) -> Quantization:

@@ -44,6 +44,9 @@ def fuse_quantized_groups(network: Network) -> Network:
 def _fixed_scales(layer: Layer, rewriter: Rewriter) -> Replacement:
     if layer.op == "Reinterpret" and rewriter.producer(layer.input(0), "Reinterpret"):
         return reinterpreted(layer.input(0), layer.output.info.quantization)
+    if layer.op == "Reinterpret" and (lookup := rewriter.sole(layer.input(0), "Gather")):
+        table = lookup.input(0)
+        return None if table.value is None else _again(lookup, reinterpreted(table, layer.output.info.quantization))
     if layer.op == "Quantize":
         return _group(layer, rewriter)
     if layer.op in _MOVED or layer.op == "Pad":
@@ -140,7 +143,11 @@ def _dynamic_product(sums: Tensor, scales: Tensor, rewriter: Rewriter) -> Tensor
     cast, both = rewriter.sole(sums, "Cast"), rewriter.producer(scales, "Mul")
     if not cast or not both or not (product := rewriter.sole(cast.input(0), "MatMulInteger")):
         return None
-    rounding, weights, zero = rewriter.producer(product.input(0), "DynamicQuantize"), product.input(1), product.optional_input(3)
+    rounding, weights, zero = (
+        rewriter.producer(product.input(0), "DynamicQuantize"),
+        product.input(1),
+        product.optional_input(3),
+    )
     if not rounding or rounding.outputs[::2] != product.inputs[::2] or rounding.outputs[1] not in both.inputs:
         return None
     scale = both.input(1 if both.input(0) is rounding.outputs[1] else 0).known
