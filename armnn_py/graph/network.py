@@ -36,6 +36,8 @@ class Network:
         """Tensors by the names that the file gives them."""
         self.defaults: dict[str, Array] = {}
         """Values for the inputs that a caller may leave out."""
+        self.overridable: set[str] = set()
+        """Constants that the file lets a caller feed, for which it has to be parsed again."""
         self.state: dict[str, str] = {}
         """Hidden inputs that start from their default, each with the hidden output that holds its next value."""
         self.metadata: dict[str, Any] = {}

@@ -33,3 +33,15 @@ def allocate_bytes(size: int) -> Array:
 
 def allocate_array(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> Array:
     return allocate_bytes(int(np.prod(shape, dtype=object)) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
+
+
+def forget_file_pages(array: Array) -> None:
+    """If the array is a view of a mapped file, stop counting the file's pages as this process's memory.
+
+    They stay in the system's cache, and any that are read again come back by themselves.
+    """
+    owner: object = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    if isinstance(owner, mmap.mmap) and array.nbytes >= _SMALLEST_MAPPING and memoryview(owner).readonly:
+        owner.madvise(mmap.MADV_DONTNEED)

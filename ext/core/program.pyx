@@ -17,7 +17,7 @@ cdef enum:
     STOPPED = -1
     SIGNAL_NANOSECONDS = 50000000
 
-cdef long main_thread = <long><unsigned long>threading.main_thread().ident
+cdef size_t main_thread = threading.main_thread().ident
 
 ctypedef struct Entry:
     PyObject* step
@@ -114,13 +114,14 @@ cdef class Program:
         cdef int status
         cdef bint recorded = ring is not None
         end = self.length if end < 0 else min(end, self.length)
-        runner.next_signal_check = now() + SIGNAL_NANOSECONDS if PyThread_get_thread_ident() == main_thread else 0
+        cdef bint on_main_thread = <size_t>PyThread_get_thread_ident() == main_thread
+        runner.next_signal_check = now() + SIGNAL_NANOSECONDS if on_main_thread else 0
         with nogil:
             for layer in range(max(first, 0), end):
                 self.current, span = layer, &self.spans[layer]
                 if timed:
                     span.started = now()
-                for index in range(span[-1].end if layer else 0, span.end):
+                for index in range(self.spans[layer - 1].end if layer else 0, span.end):
                     step = self.entries[index].step
                     if self.entries[index].compiled:
                         status = runner.pool.run(step, interrupt, <void*>runner)

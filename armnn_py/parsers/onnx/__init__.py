@@ -46,6 +46,7 @@ def _network(model: Any, overridden: Collection[str], tensors: TensorReader) -> 
     for entry in graph.input:
         default = scope.tensors.get(entry.name)
         if default and entry.name not in overridden:
+            network.overridable.add(entry.name)
             continue
         if (info := declared_info(entry.type)) is None:
             raise ParseError(f"The input {entry.name!r} is not a tensor, a sequence of tensors or an optional one.")

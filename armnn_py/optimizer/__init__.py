@@ -1,0 +1,104 @@
+"""From a Network to an OptimizedNetwork: fused, placed, cut into stages, with copies inserted."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from armnn_py.backends import DEFAULT_BACKENDS, Backend
+from armnn_py.errors import InputError
+from armnn_py.graph import Layer, Network, Tensor
+from armnn_py.graph.network import children, walk, with_children
+from armnn_py.graph.rewriting import needed_layers, with_layers
+from armnn_py.optimizer.assignment import PLANNER, Assigner, require_backends
+from armnn_py.optimizer.edges import Edge, EdgePlanner
+from armnn_py.optimizer.naming import Namer
+from armnn_py.optimizer.passes import run_common_passes
+from armnn_py.optimizer.selection import BackendOptions, select_backends
+from armnn_py.optimizer.stages import Segment, Stage, cut_into_stages
+from armnn_py.optimizer.subgraphs import optimize_subgraphs
+
+
+@dataclass(frozen=True, eq=False)
+class OptimizedNetwork:
+    network: Network
+    """Its layers are in execution order. Names of layers and of tensors are unique, inner networks included."""
+    backends: Mapping[str, Backend]
+    """The listed backends that are available, in order of preference."""
+    stages: Mapping[Network, Sequence[Stage]]
+    """For `network`, and for each network inside a control-flow layer."""
+    factories: Mapping[Tensor, str]
+    """The handle factory of each tensor that a backend writes in a segment."""
+    homes: Mapping[str, str]
+    """For each backend, the handle factory in which it gets constants and host values."""
+    owners: Mapping[str, str]
+    """The backend that registers each handle factory."""
+    edges: Sequence[Edge]
+
+    @property
+    def layers(self) -> list[Layer]:
+        """The layers that run, in order; an If or Loop is followed by those inside it. Shape arithmetic is left out."""
+        return [layer for layer in walk(self.network) if layer.backend != PLANNER]
+
+
+def optimize(
+    network: Network,
+    backends: Sequence[str] = DEFAULT_BACKENDS,
+    *,
+    pin: Mapping[str, str] | None = None,
+    backend_options: BackendOptions | None = None,
+    keep: Collection[str] = (),
+    fp16: bool = False,
+    passes: bool = True,
+    partial: bool = False,
+) -> OptimizedNetwork:
+    """Fuse the network's layers and place them on the first of `backends` that supports each.
+
+    `pin` maps patterns of layer names or operators to backends. `keep` names tensors to make outputs.
+    `passes=False` leaves the layers as they are, for comparison. With `partial`, layers that no backend
+    supports are not an error but keep an empty `backend`; the result can be inspected, though not loaded.
+    """
+    if not isinstance(network, Network):
+        raise InputError(f"optimize takes a Network, not {type(network).__name__}. parse() makes one from a file.")
+    available = select_backends(backends, backend_options or {})
+    assigner = Assigner(available, pin or {})
+
+    def placed(network: Network) -> Network:
+        network = run_common_passes(network) if passes else with_layers(network, needed_layers(network))
+        layers = [
+            with_children(x, {name: placed(inner) for name, inner in children(x).items()}) for x in network.layers
+        ]
+        network = assigner.assign(with_layers(network, layers))
+        return optimize_subgraphs(network, available) if passes else network
+
+    namer = Namer()
+    network = namer.renamed(placed(_keeping(network, keep)))
+    for pattern in sorted(assigner.unmatched_pins):
+        raise InputError(f"The pin {pattern!r} matches the name or operator of no layer that runs on a backend.")
+    if not partial:
+        require_backends(network)
+    planner, stages = EdgePlanner(available, namer), dict[Network, Sequence[Stage]]()
+    network = _scheduled(network, planner, stages)
+    return OptimizedNetwork(network, available, stages, planner.factories, planner.homes, planner.owners, planner.edges)
+
+
+def _keeping(network: Network, names: Collection[str]) -> Network:
+    result = with_layers(network, network.layers)
+    for name in [names] if isinstance(names, str) else names:
+        if name not in network.outputs and name not in network.named:
+            similar = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, network.named, 1))
+            raise InputError(f"The model has no tensor named {name!r}.{similar}")
+        result.outputs[name] = network.outputs.get(name) or network.named[name]
+    return result
+
+
+def _scheduled(network: Network, planner: EdgePlanner, stages: dict[Network, Sequence[Stage]]) -> Network:
+    """The network in execution order. Its stages, and those of the networks inside it, are added to `stages`."""
+    own: list[Stage] = []
+    for stage in cut_into_stages(network):
+        if isinstance(stage, Segment):
+            own.append(planner.connect(stage))
+        else:
+            own.append(with_children(stage, {k: _scheduled(v, planner, stages) for k, v in children(stage).items()}))
+    result = with_layers(network, [x for s in own for x in (s.layers if isinstance(s, Segment) else [s])])
+    stages[result] = own
+    return result

@@ -1,0 +1,133 @@
+"""Giving each layer to the first listed backend that supports it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from armnn_py.backends import Backend
+from armnn_py.errors import ArmnnError, BackendError, UnsupportedError
+from armnn_py.graph import Layer, Network, Replacement, Rewriter, Tensor, operator_named, rewrite
+from armnn_py.graph.network import children, expand, walk
+from armnn_py.graph.quantized import is_quantized
+from armnn_py.graph.rewriting import is_eager, with_layers
+from armnn_py.ops.quantization import CONVERSIONS, in_float
+from armnn_py.optimizer.passes.constants import ConstantFolder
+
+PLANNER = "Planner"
+"""Stands as the backend of shape arithmetic, which is evaluated once per plan and is no step of a run."""
+RUNTIME = "Runtime"
+"""Stands as the backend of If and Loop, whose inner layers are placed like any others."""
+
+_LARGEST_PLANNED_WEIGHTS = 4096  # Elements. Work on more is a backend's, whatever else it reads.
+_MOST_NAMES_PER_REASON = 8
+
+
+class Assigner:
+    def __init__(self, backends: Mapping[str, Backend], pins: Mapping[str, str]) -> None:
+        self._backends, self._pins = backends, pins
+        self.unmatched_pins = set(pins)
+        for pattern, id in pins.items():
+            if id not in backends:
+                raise BackendError(f"{pattern!r} is pinned to {id}, which is not among {', '.join(backends)}.")
+
+    def assign(self, network: Network) -> Network:
+        """A layer that no backend takes keeps an empty `backend`, with every refusal."""
+        while True:
+            planned, verdicts = shape_layers(network), dict[Layer, Layer]()
+            for layer in network.layers:
+                verdicts[layer] = replace(layer, backend=PLANNER) if layer in planned else self._place(layer)
+            network = with_layers(network, verdicts.values())
+            if not any(map(_has_simpler_form, network.layers)):
+                return network
+            network = rewrite(rewrite(network, _simpler_form), ConstantFolder())
+
+    def _place(self, layer: Layer) -> Layer:
+        if layer.backend:
+            return layer
+        if children(layer) and operator_named(layer.op).reference:
+            return replace(layer, backend=RUNTIME)
+        refusals, pinned = {}, self._pin(layer)
+        for id, backend in self._backends.items():
+            if pinned and id != self._pins[pinned]:
+                reason: str | None = f"the layer is pinned to {self._pins[pinned]} by {pinned!r}"
+            elif is_eager(layer) and not backend.runs_eager_layers:
+                reason = "shapes that depend on data, strings, sequences and optionals are not implemented"
+            else:
+                reason = backend.is_layer_supported(layer).reason
+                if reason is None:
+                    return replace(layer, backend=id, refusals={**layer.refusals, **refusals})
+                if _has_simpler_form(layer):
+                    kept = {id: f"{reason}, so it runs in float"} if is_quantized(layer) else {}
+                    return replace(layer, refusals=kept)
+            refusals[id] = layer.attributes.get("unsupported", reason)
+        return replace(layer, refusals=refusals)
+
+    def _pin(self, layer: Layer) -> str | None:
+        """The last pattern that matches the layer's operator or one of its names."""
+        if not self._pins:
+            return None
+        names = {layer.name, layer.op, *(s.op for s in layer.sources[:1]), *(s.name for s in layer.sources)}
+        matches = [p for p in self._pins if p in names or any(fnmatchcase(name, p) for name in names)]
+        self.unmatched_pins.difference_update(matches)
+        return matches[-1] if matches else None
+
+
+def _has_simpler_form(layer: Layer) -> bool:
+    if layer.backend or "unsupported" in layer.attributes:
+        return False
+    operator = operator_named(layer.op)
+    if is_quantized(layer):
+        return layer.op not in CONVERSIONS and bool(operator.reference or operator.expansion)
+    return operator.expansion is not None
+
+
+def _simpler_form(layer: Layer, graph: Rewriter) -> Replacement:
+    """A refused quantised layer in float, or a refused composite's parts."""
+    if not _has_simpler_form(layer):
+        return None
+    try:
+        if is_quantized(layer):
+            return in_float(layer)
+        return expand(operator_named(layer.op), layer.inputs, {**layer.attributes, **layer.parameters})
+    except ArmnnError as fault:
+        raise type(fault)(f"{layer}: {fault}") from fault
+
+
+def shape_layers(network: Network) -> set[Layer]:
+    """The layers that only compute on shapes and small constants."""
+    layers, derived = set(), set[Tensor]()
+    for layer in network.layers:
+        if layer.op != "Shape" and derived.isdisjoint(layer.operands):
+            continue
+        operator = operator_named(layer.op)
+        if operator.reference is None or operator.random or is_eager(layer) or layer.op in ("Conv", "MatMul"):
+            continue
+        if layer.op == "Shape" or all(tensor in derived or _is_light(tensor) for tensor in layer.operands):
+            layers.add(layer)
+            derived.update(layer.outputs)
+    return layers
+
+
+def _is_light(tensor: Tensor) -> bool:
+    value = tensor.value
+    if value is None or tensor.info.quantization:
+        return False
+    return value.size <= _LARGEST_PLANNED_WEIGHTS or value.dtype in (bool, "int32", "int64")
+
+
+def require_backends(network: Network) -> None:
+    """Report every layer that has no backend in one error, grouped by cause."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for layer in walk(network):
+        if not layer.backend:
+            reasons = "".join(f"\n    {id}: {reason}" for id, reason in layer.refusals.items())
+            groups.setdefault((layer.op, reasons), []).append(repr(layer.name))
+    if groups:
+        count = sum(map(len, groups.values()))
+        lines = [f"No listed backend supports {'this layer' if count == 1 else f'these {count} layers'}:"]
+        for (op, reasons), names in groups.items():
+            more = len(names) - _MOST_NAMES_PER_REASON
+            lines.append(
+                f"  {op} {', '.join(names[:_MOST_NAMES_PER_REASON])}{f' and {more} more' * (more > 0)}{reasons}"
+            )
+        raise UnsupportedError("\n".join(lines))

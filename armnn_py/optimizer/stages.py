@@ -1,0 +1,59 @@
+"""Cutting a network where a shape depends on data.
+
+A segment can be planned from the shapes of its inputs and a few of their values. Eager layers run between
+segments. All that crosses a segment's edge is a host value, so no arena holds anything live there.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from armnn_py.graph import Layer, Network, Tensor
+from armnn_py.graph.rewriting import is_eager
+from armnn_py.optimizer.assignment import PLANNER
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    layers: tuple[Layer, ...]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+
+Stage: TypeAlias = Segment | Layer
+
+
+def planning_reads(layer: Layer) -> list[Tensor]:
+    """The tensors whose values must be known when the layer is planned."""
+    return layer.operands if layer.backend == PLANNER and layer.op != "Shape" else list(layer.parameters.values())
+
+
+def cut_into_stages(network: Network) -> list[Stage]:
+    """Each layer goes as early as it can. Even levels are segments, and odd ones hold eager layers."""
+    made: dict[Tensor, int] = {}
+    last_read: dict[Tensor, int] = {}
+    levels: defaultdict[int, list[Layer]] = defaultdict(list)
+    for layer in network.layers:
+        level = max((made.get(tensor, 0) for tensor in layer.operands), default=0)
+        if is_eager(layer):
+            level |= 1
+        else:
+            computed = [t for t in planning_reads(layer) if t in made and network.producers[t].backend != PLANNER]
+            level = max([level, *(made[tensor] + 1 for tensor in computed)])
+            level += level % 2
+        levels[level].append(layer)
+        made.update(dict.fromkeys(layer.outputs, level))
+        for tensor in layer.operands:
+            last_read[tensor] = max(level, last_read.get(tensor, 0))
+
+    stages: list[Stage] = []
+    results = set(network.outputs.values())
+    for level, layers in sorted(levels.items()):
+        if level % 2:
+            stages += layers
+            continue
+        read = dict.fromkeys(tensor for layer in layers for tensor in layer.operands)
+        inputs = [tensor for tensor in read if tensor.value is None and made.get(tensor) != level]
+        outputs = [t for layer in layers for t in layer.outputs if t in results or last_read.get(t, 0) > level]
+        stages.append(Segment(tuple(layers), tuple(inputs), tuple(outputs)))
+    return stages

@@ -1,0 +1,202 @@
+"""Giving a plan's tensors their handles. Views, in-place results and imports share one root and one lifetime."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from armnn_py.backends import Workload
+from armnn_py.graph import Layer, Operator, Tensor
+from armnn_py.memory import Block, MemorySource, TensorHandle, TensorHandleFactory
+from armnn_py.ops.movement import slice_ranges
+from armnn_py.runtime.plan import Port
+
+Shapes = Mapping[Tensor, tuple[int, ...]]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    """What planning needs to know of one layer, whatever the shapes."""
+
+    layer: Layer
+    operator: Operator
+    workload: Workload
+    home: TensorHandleFactory
+    reads: tuple[Tensor | None, ...]
+    """The layer's inputs, with None for those that need no handle."""
+    subject: int
+
+
+class Usage:
+    """Who writes and reads each tensor of a segment. Times are positions among its nodes."""
+
+    def __init__(self, nodes: Sequence[Node], outputs: Sequence[Tensor], factories: Mapping[Tensor, Any]) -> None:
+        self.nodes, self.factories = nodes, factories
+        self.first = {tensor: time for time, node in enumerate(nodes) for tensor in node.layer.outputs}
+        self.last = dict(self.first)
+        self.dense_only = set(outputs)
+        for time, node in enumerate(nodes):
+            self.last.update(dict.fromkeys(filter(None, node.reads), time))
+            if not node.workload.takes_row_pitch or node.operator.reshapes:
+                self.dense_only.update(filter(None, node.reads), node.layer.outputs)
+        self.outputs = [tensor for tensor in outputs if tensor in self.first]
+        self.last.update(dict.fromkeys(self.outputs, len(nodes) - 1))
+        self.joins = [
+            n for n in nodes[::-1] if n.workload.takes_views and (n.operator.reshapes or n.layer.op == "Concat")
+        ]
+
+
+class Aliasing:
+    """Made in two sweeps. Backwards, the pieces of a join move into the whole; forwards, everything else."""
+
+    def __init__(self, usage: Usage, shapes: Shapes, attributes: Mapping[Node, Mapping[str, Any]]) -> None:
+        self._usage, self._shapes = usage, shapes
+        self.handles: dict[Tensor, TensorHandle] = {}
+        self.guests: dict[tuple[Tensor, TensorHandleFactory], TensorHandle] = {}
+        """The handles of inputs, constants and planned values, in each factory that reads them."""
+        self.blocks: dict[TensorHandle, Block] = {}
+        self.owners: dict[TensorHandle, TensorHandleFactory] = {}
+        """Of each handle in `blocks`."""
+        self.views: list[TensorHandle] = []
+        """Each after its parent."""
+        self.inputs: list[Port] = []
+        self.outputs: list[Port] = []
+        self.in_place: set[Tensor] = set()
+        self.elided: set[Node] = set()
+        """The layers whose work the views do."""
+        self._roots: dict[TensorHandle, TensorHandle] = {}
+        self._results: set[TensorHandle] = set()
+        self._attributes = attributes
+
+    def add_input(self, tensor: Tensor, factory: TensorHandleFactory) -> None:
+        shared = MemorySource.MALLOC in factory.import_flags
+        handle = self.guests[tensor, factory] = self._root(tensor, factory, shared)
+        self.inputs.append(Port(tensor, handle, shared))
+
+    def assign(self) -> None:
+        usage, handles = self._usage, self.handles
+        for tensor in usage.outputs:
+            shared = MemorySource.MALLOC in usage.factories[tensor].export_flags
+            handles[tensor] = self._root(tensor, usage.factories[tensor], shared)
+            self._results.add(handles[tensor])
+            self.outputs.append(Port(tensor, handles[tensor], shared))
+        for node in usage.joins:
+            self._pull_in_pieces(node)
+        for time, node in enumerate(usage.nodes):
+            if node.layer.op == "MemImport":
+                self._import(node)
+            elif node.workload.takes_views and node.layer.op != "Concat":
+                self._make_views(node)
+            for tensor in node.layer.outputs:
+                if tensor not in handles and not (node.workload.overwrites and self._overwrite(node, tensor, time)):
+                    handles[tensor] = self._root(tensor, usage.factories[tensor])
+
+    def handle(self, node: Node, tensor: Tensor) -> TensorHandle:
+        return self.handles.get(tensor) or self.guests[tensor, node.home]
+
+    def _new(self, tensor: Tensor, factory: TensorHandleFactory) -> TensorHandle:
+        layout = "NHWC" if tensor.permutation == (0, 2, 3, 1) else None
+        return factory.create_tensor_handle(tensor.info.with_shape(self._shapes[tensor]), layout)
+
+    def _root(self, tensor: Tensor, factory: TensorHandleFactory, external: bool = False) -> TensorHandle:
+        handle = self._new(tensor, factory)
+        if external:
+            handle.buffer = factory.memory_manager.create_buffer()
+        else:
+            self.blocks[handle] = Block(handle.nbytes, self._usage.first.get(tensor, 0), self._usage.last[tensor])
+            self.owners[handle] = factory
+        return handle
+
+    def _adopt(self, tensor: Tensor, view: TensorHandle) -> None:
+        assert view.parent is not None
+        self.handles[tensor] = view
+        self.views.append(view)
+        self._roots[view] = root = self._roots.get(view.parent, view.parent)
+        if block := self.blocks.get(root):
+            block.first = min(block.first, self._usage.first[tensor])
+            block.last = max(block.last, self._usage.last[tensor])
+
+    def _view(self, node: Node, piece: Tensor, whole: Tensor, origin: Sequence[int] | None) -> bool:
+        """Try to make `piece` part of `whole`, or without an origin all of it under another shape."""
+        factories = self._usage.factories
+        factory = factories.get(piece)
+        if piece in self.handles or factory is not factories.get(whole, node.home):
+            return False
+        if not factory.supports_sub_tensors or piece.info.quantization != whole.info.quantization:
+            return False
+        parent = self.handle(node, whole)
+        if origin is None:
+            view = self._new(piece, factory).become_view(parent)
+        else:
+            view = factory.create_sub_tensor_handle(parent, self._shapes[piece], origin)
+        if view is None or not (view.dense or piece not in self._usage.dense_only):
+            return False
+        self._adopt(piece, view)
+        return True
+
+    def _pull_in_pieces(self, node: Node) -> None:
+        whole, pieces = node.layer.output, list(filter(None, node.reads))
+        if node.operator.reshapes:
+            if whole in self.handles and self._view(node, pieces[0], whole, None):
+                self.elided.add(node)
+            return
+        if whole not in self.handles:
+            self.handles[whole] = self._root(whole, self._usage.factories[whole])
+        if self._cut(node, pieces, whole):
+            self.elided.add(node)
+
+    def _cut(self, node: Node, pieces: Sequence[Tensor], whole: Tensor) -> bool:
+        """Whether every piece of a Concat or Split became a view."""
+        axis, origin, viewed = self._attributes[node]["axis"], [0] * len(self._shapes[whole]), True
+        for piece in pieces:
+            viewed &= pieces.count(piece) == 1 and self._view(node, piece, whole, origin)
+            origin[axis] += self._shapes[piece][axis]
+        return viewed
+
+    def _make_views(self, node: Node) -> None:
+        layer, whole = node.layer, node.layer.input(0)
+        if layer.op == "Split":
+            viewed = self._cut(node, layer.outputs, whole)
+        elif layer.op == "Slice":
+            ranges = slice_ranges(self._shapes[whole], **self._attributes[node])
+            unbroken = all(taken.step == 1 or len(taken) == 1 for taken in ranges)
+            viewed = unbroken and self._view(node, layer.output, whole, [taken.start for taken in ranges])
+        else:
+            viewed = node.operator.reshapes and self._view(node, layer.output, whole, None)
+        if viewed:
+            self.elided.add(node)
+
+    def _import(self, node: Node) -> None:
+        source, tensor = self.handles[node.layer.input(0)], node.layer.output
+        if tensor in self.handles:  # A join has claimed it, so it is copied there instead.
+            return
+        handle = self._usage.factories[tensor].import_tensor_handle(source)
+        if handle.parent is source:
+            self._adopt(tensor, handle)
+            return
+        self.handles[tensor] = handle
+        # A device reads when it gets round to it, so the memory must stay as it is until the run has waited.
+        if block := self.blocks.get(self._roots.get(source, source)):
+            block.last = len(self._usage.nodes) - 1
+        self._results.add(self._roots.get(source, source))
+
+    def _overwrite(self, node: Node, tensor: Tensor, time: int) -> bool:
+        """Try to give the output the memory of an input that nothing needs afterwards."""
+        factory, allowed = self._usage.factories[tensor], node.workload.overwrites
+        if not factory.supports_in_place_computation or tensor is not node.layer.output:
+            return False
+        read = [source and self.handle(node, source) for source in node.reads]
+        for index in allowed:
+            old = read[index] if index < len(read) else None
+            if old is None or old.shape != self._shapes[tensor] or old.info.dtype != tensor.info.dtype:
+                continue
+            root = self._roots.get(old, old)
+            if self.owners.get(root) is not factory or self.blocks[root].last > time or root in self._results:
+                continue
+            sharing = [at for at, other in enumerate(read) if other and self._roots.get(other, other) is root]
+            if old.dense and old.nbytes == root.nbytes and all(at in allowed and read[at] is old for at in sharing):
+                self._adopt(tensor, self._new(tensor, factory).become_view(old))
+                self.in_place.add(tensor)
+                return True
+        return False

@@ -1,0 +1,120 @@
+"""Running a network's stages: planned segments, with eager layers and control flow between them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from armnn_py._ext.program import Cancelled
+from armnn_py.graph import Array, Layer, Network, Tensor
+from armnn_py.graph.inference import as_attribute
+from armnn_py.graph.network import children, evaluate
+from armnn_py.optimizer.stages import Segment, Stage
+from armnn_py.runtime.context import ExecutionContext
+from armnn_py.runtime.plan import Plan
+from armnn_py.runtime.planning import SegmentPlanner
+from armnn_py.runtime.resources import Resources
+
+PLANS_PER_SEGMENT = 32
+
+Values: TypeAlias = dict[Tensor, Any]
+Targets: TypeAlias = Mapping[Tensor, Array] | None
+Provider: TypeAlias = Callable[[ExecutionContext, Plan], None]
+"""Sees to it that a context's arenas are acquired, and large enough for a plan."""
+
+
+class SegmentRunner:
+    def __init__(self, segment: Segment, resources: Resources, provide: Provider, name: str) -> None:
+        self.reads, self._provide, self._name = segment.inputs, provide, name
+        self._planner = SegmentPlanner(segment, resources)
+
+    def plan(self, context: ExecutionContext, values: Values) -> Plan:
+        key = (*[values[t].shape for t in self.reads], *[values[t].tobytes() for t in self._planner.deciding_inputs])
+        plans = context.plans[self]
+        plan = plans.pop(key, None)
+        if plan is None:
+            started = time.monotonic_ns()
+            plan = self._planner.plan(context, values)
+            if len(plans) >= PLANS_PER_SEGMENT:
+                context.provided.discard(plans.pop(next(iter(plans))).number)
+            size = sum(arena.size for arena in plan.arenas.values())
+            context.events.emit("plan", self._name, context.number, size=size, plan=plan.number, start=started)
+        plans[key] = plan
+        return plan
+
+    def run(self, context: ExecutionContext, values: Values, out: Targets) -> None:
+        plan = self.plan(context, values)
+        if plan.number not in context.provided:
+            self._provide(context, plan)
+        plan.run(context, values, out)
+
+
+class EagerRunner:
+    """One layer on host values. A control-flow layer's definition gets its inner networks as callables."""
+
+    def __init__(self, layer: Layer, resources: Resources, inner: Mapping[str, NetworkRunner]) -> None:
+        self._layer, self._inner, self.reads = layer, inner, layer.operands
+        self._compute = partial(evaluate, layer) if inner else resources.workloads[layer].compute
+
+    def run(self, context: ExecutionContext, values: Values, out: Targets) -> None:
+        layer, started = self._layer, time.monotonic_ns()
+        attributes = {
+            **layer.attributes,
+            **{name: as_attribute(values[tensor]) for name, tensor in layer.parameters.items()},
+            **{name: partial(runner.call, context) for name, runner in self._inner.items()},
+        }
+        results = self._compute([tensor and values.get(tensor, tensor.value) for tensor in layer.inputs], attributes)
+        values.update(zip(layer.outputs, map(_contiguous, results), strict=True))
+        if context.events.ring is not None:
+            size = sum(getattr(result, "nbytes", 0) for result in results)
+            context.events.emit("layer", layer.name, context.number, size=size, start=started)
+        if context.observer:
+            context.observer(layer, lambda tensor: detached(values[tensor]))
+
+
+class NetworkRunner:
+    def __init__(
+        self, network: Network, stages: Mapping[Network, Sequence[Stage]], resources: Resources, provide: Provider
+    ) -> None:
+        self._inputs, self._outputs = list(network.inputs.values()), list(network.outputs.values())
+        self.stages: list[SegmentRunner | EagerRunner] = []
+        for stage in stages[network]:
+            if isinstance(stage, Segment):
+                self.stages.append(SegmentRunner(stage, resources, provide, network.name))
+            else:
+                inner = {k: NetworkRunner(child, stages, resources, provide) for k, child in children(stage).items()}
+                self.stages.append(EagerRunner(stage, resources, inner))
+        last_reader = {tensor: stage for stage in self.stages[:-1] for tensor in stage.reads}
+        for tensor in (*self._outputs, *(self.stages[-1].reads if self.stages else ())):
+            last_reader.pop(tensor, None)
+        self._spent: dict[SegmentRunner | EagerRunner, list[Tensor]] = {stage: [] for stage in self.stages}
+        for tensor, reader in last_reader.items():
+            self._spent[reader].append(tensor)
+
+    def run(self, context: ExecutionContext, values: Values, out: Targets = None) -> None:
+        for stage, spent in self._spent.items():
+            stage.run(context, values, out)
+            for tensor in spent:
+                values.pop(tensor, None)
+
+    def call(self, context: ExecutionContext, *inputs: Any) -> list[Any]:
+        """Run as the body or branch of a control-flow layer."""
+        if context.runner.cancelled:
+            raise Cancelled
+        pairs = zip(self._inputs, inputs, strict=True)
+        values = {t: value if t.info.container else np.asarray(value, t.dtype, order="C") for t, value in pairs}
+        self.run(context, values)
+        return [values.get(tensor, tensor.value) for tensor in self._outputs]
+
+
+def _contiguous(value: Any) -> Any:
+    return np.asarray(value, order="C") if isinstance(value, np.ndarray) else value
+
+
+def detached(value: Any) -> Any:
+    """A copy that shares no memory with an input, a constant or another result."""
+    return [detached(item) for item in value] if isinstance(value, list) else value if value is None else value.copy()

@@ -1,0 +1,107 @@
+"""Checking what callers pass, and making clean arrays of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import InputError
+from armnn_py.graph import Array, TensorInfo
+
+
+def clean_input(name: str, value: Any, info: TensorInfo) -> Any:
+    """The value as a contiguous, aligned array of the input's type. One that already is, is not copied."""
+    if info.container:
+        return _clean_container(name, value, info)
+    array = value if type(value) is np.ndarray else _as_array(name, value, info)
+    if array.dtype != info.dtype:
+        array = _converted(name, array, info, typed=hasattr(value, "dtype"))
+    if info.shape is not None and array.shape != info.shape and not _fits(array.shape, info):
+        raise InputError(f"{_mismatch(name, array, info)}{_shape_hint(name, array.shape, info)}")
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
+def _clean_container(name: str, value: Any, info: TensorInfo) -> Any:
+    assert info.container is not None
+    if value is None and info.container.startswith("optional"):
+        return None
+    element = TensorInfo(None, info.dtype)
+    if info.container == "optional":
+        return clean_input(name, value, element)
+    if not isinstance(value, list | tuple):
+        raise InputError(f"Input {name!r} is a {info}: pass a list of arrays, not {type(value).__name__}.")
+    return [clean_input(name, item, element) for item in value]
+
+
+def _as_array(name: str, value: Any, info: TensorInfo) -> Array:
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            return np.from_dlpack(value)
+        return np.asarray(value)
+    except (ValueError, TypeError, RuntimeError, BufferError) as fault:
+        raise InputError(f"Input {name!r} should be {info}, but cannot be made an array: {fault}") from fault
+
+
+def _converted(name: str, array: Array, info: TensorInfo, typed: bool) -> Array:
+    """Only conversions that keep the meaning: floats to floats, and integers to integers that hold them."""
+    given, wanted = _family(array.dtype), _family(info.dtype)
+    plain_numbers = not typed and (array.size == 0 or (given, wanted) == ("integer", "float"))
+    if given != wanted and not plain_numbers:
+        cure = f" If the values are right as they are, pass {name}.astype({info.dtype.name!r})."
+        raise InputError(_mismatch(name, array, info) + cure * (given != "string" != wanted))
+    with np.errstate(over="ignore"):
+        result = array.astype(info.dtype, order="C")
+    if wanted == "integer" and (changed := array[result != array]).size:
+        raise InputError(f"Input {name!r} holds {changed[0]}, which does not fit the model's {info.dtype.name}.")
+    return result
+
+
+def _family(dtype: np.dtype[Any]) -> str:
+    if dtype.kind in "OUST":
+        return "string"
+    return next((kind for kind in ("float", "int") if kind in dtype.name), dtype.kind).replace("int", "integer")
+
+
+def _fits(shape: tuple[int, ...], info: TensorInfo) -> bool:
+    dims = info.shape or ()
+    return len(shape) == len(dims) and all([type(d) is not int or d == n for d, n in zip(dims, shape, strict=True)])
+
+
+def _mismatch(name: str, array: Array, info: TensorInfo) -> str:
+    return f"Input {name!r} is {TensorInfo(array.shape, array.dtype)}, but the model expects {info}."
+
+
+def _shape_hint(name: str, shape: tuple[int, ...], info: TensorInfo) -> str:
+    if _fits((1, *shape), info):
+        return f" The batch axis seems to be missing: try {name}[None]."
+    for order, place in (((0, 3, 1, 2), "last"), ((0, 2, 3, 1), "first")):
+        if len(shape) == 4 and _fits(tuple(shape[axis] for axis in order), info):
+            return f" The channels seem to be {place}: try {name}.transpose{order}."
+    return ""
+
+
+def name_error(given: Iterable[str], required: Iterable[str], known: Mapping[str, TensorInfo]) -> InputError:
+    given = list(given)
+    faults = [f"The model has no input named {name!r}." for name in given if name not in known]
+    faults += [f"Input {name!r} is missing." for name in required if name not in given]
+    listing = ", ".join(f"{name!r} ({info})" for name, info in known.items()) or "none"
+    return InputError(f"{' '.join(faults)} Its inputs: {listing}.")
+
+
+def check_out(out: Mapping[str, Array], outputs: Mapping[str, TensorInfo], inputs: Mapping[str, Any]) -> None:
+    """Everything about `out` but its shapes, which only the plan knows."""
+    if not isinstance(out, Mapping):
+        raise InputError(f"out maps output names to arrays. The outputs: {', '.join(map(repr, outputs))}.")
+    others = {f"input {name!r}": value for name, value in inputs.items() if isinstance(value, np.ndarray)}
+    for name, array in out.items():
+        if name not in outputs:
+            raise InputError(f"out names {name!r}, which is not an output: {', '.join(map(repr, outputs))}.")
+        if not isinstance(array, np.ndarray) or array.dtype != outputs[name].dtype or not array.flags.writeable:
+            raise InputError(f"The out array for {name!r} must be a writable NumPy array of {outputs[name]}.")
+        for title, other in others.items():
+            if np.may_share_memory(array, other) and np.shares_memory(array, other):
+                raise InputError(f"The out array for {name!r} overlaps {title}.")
+        others[f"the one for {name!r}"] = array

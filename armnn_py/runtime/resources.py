@@ -1,0 +1,90 @@
+"""What loading makes once: handle factories, memory managers, workloads and constants."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from armnn_py.backends import Workload, WorkloadFactory
+from armnn_py.errors import ArmnnError, BackendError
+from armnn_py.events import EventStream
+from armnn_py.graph import Layer, Tensor, operator_named
+from armnn_py.graph.network import walk
+from armnn_py.graph.rewriting import is_eager
+from armnn_py.memory import TensorHandle, TensorHandleFactory, TensorHandleFactoryRegistry
+from armnn_py.memory.pages import forget_file_pages
+from armnn_py.optimizer import OptimizedNetwork
+from armnn_py.optimizer.assignment import require_backends
+from armnn_py.optimizer.edges import TRANSFERS
+from armnn_py.runtime.aliasing import Node
+from armnn_py.runtime.transfers import Transfer
+
+
+class Resources:
+    """With `consume`, the optimised network is the caller's own, and each constant leaves it once it is packed."""
+
+    def __init__(self, optimized: OptimizedNetwork, threads: int, events: EventStream, consume: bool) -> None:
+        require_backends(optimized.network)
+        self.threads, self._events = threads, events
+        layers = [layer for layer in optimized.layers if layer.backend in optimized.backends]
+        first_layers = {layer.backend: layer for layer in reversed(layers)}
+        used = [id for id in optimized.backends if id in first_layers]
+
+        self.registry = TensorHandleFactoryRegistry()
+        factory_ids = {*optimized.factories.values(), *(optimized.homes[id] for id in used)}
+        for id in dict.fromkeys([*used, *(optimized.owners[factory] for factory in sorted(factory_ids))]):
+            optimized.backends[id].register_tensor_handle_factories(self.registry)
+        self.factories = {tensor: self.registry.get_factory(id) for tensor, id in optimized.factories.items()}
+        self._homes = {id: self.registry.get_factory(optimized.homes[id]) for id in used}
+
+        self.workload_factories: dict[str, WorkloadFactory] = {}
+        for id in used:
+            if (factory := optimized.backends[id].create_workload_factory(self.registry)) is None:
+                raise BackendError(f"{first_layers[id]} is placed on {id}, which gave no workload factory.")
+            self.workload_factories[id] = factory
+
+        every_read = [t for layer in walk(optimized.network) for t in layer.operands]
+        every_read += [tensor for network in optimized.stages for tensor in network.outputs.values()]
+        self.constants = Counter(tensor for tensor in every_read if tensor.value is not None)
+        """For each constant, how many readers still need its value on the host."""
+        self.workloads: dict[Layer, Workload] = {}
+        self.constant_handles: dict[tuple[Tensor, TensorHandleFactory], TensorHandle] = {}
+        for layer in layers:
+            self._load(layer, consume)
+        for factory in self.workload_factories.values():
+            factory.finalize()
+        if consume:
+            for tensor in self.constants:
+                if tensor.value is not None:
+                    tensor.value = tensor.value.copy()  # No longer a view of the file, which may change.
+
+    def _load(self, layer: Layer, consume: bool) -> None:
+        try:
+            maker = Transfer if layer.op in TRANSFERS else self.workload_factories[layer.backend].create_workload
+            self.workloads[layer] = workload = maker(layer)
+        except MemoryError as fault:
+            raise BackendError(f"There is no memory left for the weights of {layer}.") from fault
+        except ArmnnError as fault:
+            raise type(fault)(f"{layer} on {layer.backend}: {fault}") from fault
+        if is_eager(layer):
+            return
+        home = self._homes[layer.backend]
+        for index, tensor in enumerate(layer.inputs):
+            if tensor is None or tensor.value is None:
+                continue
+            if index not in workload.packed and (tensor, home) not in self.constant_handles:
+                self.constant_handles[tensor, home] = home.create_constant_handle(tensor.info, tensor.value)
+            self.constants[tensor] -= 1
+            if consume and not self.constants[tensor]:
+                forget_file_pages(tensor.value)
+                tensor.value = None
+
+    def node(self, layer: Layer) -> Node:
+        workload = self.workloads[layer]
+        reads = tuple(None if index in workload.packed else tensor for index, tensor in enumerate(layer.inputs))
+        subject = self._events.subject("layer", layer.name)
+        return Node(layer, operator_named(layer.op), workload, self._homes[layer.backend], reads, subject)
+
+    @property
+    def weight_bytes(self) -> int:
+        packed = sum(workload.packed_bytes for workload in self.workloads.values())
+        return packed + sum(handle.nbytes for handle in self.constant_handles.values())
