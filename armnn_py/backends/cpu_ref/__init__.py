@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py.backends.contract import SUPPORTED, Backend, Binding, Steps, Support, Workload, WorkloadFactory
+from armnn_py.backends.cpu_ref.loops import LoopWorkload, has_loop
 from armnn_py.graph import Layer, operator_named
 from armnn_py.graph.network import evaluate
 from armnn_py.memory import MemoryManager, TensorHandleFactory, TensorHandleFactoryRegistry
@@ -37,7 +38,7 @@ class NumPyWorkload(Workload):
 
 class RefWorkloadFactory(WorkloadFactory):
     def create_workload(self, layer: Layer) -> Workload:
-        return NumPyWorkload(layer)
+        return LoopWorkload(layer) if has_loop(layer) else NumPyWorkload(layer)
 
 
 class CpuRefBackend(Backend):
