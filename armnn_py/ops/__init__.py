@@ -1,33 +1,31 @@
 """What each operator means, one file per family. Importing a family registers its operators."""
 
-from armnn_py.ops import (
+from armnn_py.ops import (  # noqa: F401
+    aggregates,
+    algebra,
+    arrangement,
     chain,
+    containers,
+    control,
     convolution,
     elementwise,
+    generators,
+    indexing,
     linear,
+    mathematics,
     movement,
     normalization,
     pooling,
     quantization,
+    recurrent,
     reduction,
     rescaling,
     resize,
+    sampling,
+    selection,
     shapes,
+    signal,
     statistics,
+    text,
+    vision,
 )
-
-__all__ = [
-    "chain",
-    "convolution",
-    "elementwise",
-    "linear",
-    "movement",
-    "normalization",
-    "pooling",
-    "quantization",
-    "reduction",
-    "rescaling",
-    "resize",
-    "shapes",
-    "statistics",
-]

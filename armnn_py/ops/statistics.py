@@ -1,9 +1,13 @@
-"""Normalisations that are made of other operators. Channels are axis 1."""
+"""Normalisations that are made of other operators. Channels are axis 1, unless an attribute says otherwise."""
 
+from armnn_py.errors import GraphError
 from armnn_py.graph import Tensor, composite
 from armnn_py.graph.operator import first_shape
-from armnn_py.ops.elementwise import sqrt
-from armnn_py.ops.shapes import unsqueeze
+from armnn_py.ops.aggregates import reduce_l1, reduce_l2
+from armnn_py.ops.elementwise import equal, sqrt, where
+from armnn_py.ops.movement import pad, slice_of
+from armnn_py.ops.normalization import layer_norm
+from armnn_py.ops.shapes import reshape, shape_of, unsqueeze
 
 
 def per_channel(values: Tensor, x: Tensor) -> Tensor:
@@ -18,3 +22,33 @@ def batch_norm(
 ) -> Tensor:
     factor = scale / sqrt(variance + epsilon)
     return x * per_channel(factor, x) + per_channel(bias - mean * factor, x)
+
+
+@composite("InstanceNormalization", first_shape)
+def instance_norm(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5) -> Tensor:
+    return layer_norm(x, axis=2, epsilon=epsilon) * per_channel(scale, x) + per_channel(bias, x)
+
+
+@composite("GroupNormalization", first_shape)
+def group_norm(x: Tensor, scale: Tensor, bias: Tensor, *, groups: int, epsilon: float = 1e-5) -> Tensor:
+    normal = reshape(layer_norm(reshape(x, shape=(0, groups, -1)), epsilon=epsilon), shape=shape_of(x))
+    return normal * per_channel(scale, x) + per_channel(bias, x)
+
+
+@composite("LpNormalization", first_shape)
+def lp_norm(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
+    """A row of zeros stays as it is."""
+    if p not in (1, 2):
+        raise GraphError(f"p is {p}, not 1 or 2")
+    norm = (reduce_l1 if p == 1 else reduce_l2)(x, axes=(axis,))
+    return x / where(equal(norm, 0.0), 1.0, norm)
+
+
+@composite("LRN", first_shape)
+def lrn(x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0, axis: int = 1) -> Tensor:
+    """x / (bias + alpha * mean of squares) ** beta, the mean being over `size` neighbouring channels."""
+    if not 0 < size <= 4096:
+        raise GraphError(f"its size is {size}")
+    squares = pad(x * x, pads=((size - 1) // 2, size // 2), axes=(axis,))
+    shifted = [slice_of(squares, starts=(i,), ends=(i + 1 - size or 2**62,), axes=(axis,)) for i in range(size)]
+    return x * (sum(shifted[1:], shifted[0]) * (alpha / size) + bias) ** -beta

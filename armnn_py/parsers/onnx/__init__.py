@@ -7,7 +7,18 @@ from typing import Any
 from armnn_py.errors import ParseError
 from armnn_py.graph import Network
 from armnn_py.graph.inference import RULE_FAULTS
-from armnn_py.parsers.onnx import arithmetic, neural, quantized, structure  # noqa: F401
+from armnn_py.parsers.onnx import (  # noqa: F401
+    arithmetic,
+    casts,
+    containers,
+    control,
+    generators,
+    neural,
+    quantized,
+    sequential,
+    structure,
+    vision,
+)
 from armnn_py.parsers.onnx.protobuf import read_model
 from armnn_py.parsers.onnx.scope import ModelFile, Scope, opsets_of
 from armnn_py.parsers.onnx.tensors import TensorReader, declared_info

@@ -9,12 +9,14 @@ from armnn_py.errors import GraphError
 from armnn_py.graph import OPERATORS, Tensor
 from armnn_py.ops.elementwise import cast, clip, equal, gelu, maximum, minimum
 from armnn_py.ops.linear import mat_mul
-from armnn_py.parsers.onnx.node import Node, direct, listed, reshaped, translates, transposed
-from armnn_py.parsers.onnx.tensors import element_type
+from armnn_py.parsers.onnx.node import Node, direct, listed, reshaped, scalar, translates, transposed
 
 direct("Add Sub Mul Div Pow PRelu Neg Abs Sqrt Reciprocal Exp Log Erf Sin Cos Floor Ceil Round MatMul")
 direct("Relu LeakyRelu Sigmoid Tanh Softplus HardSigmoid HardSwish Swish")
 direct("Equal Less LessOrEqual Greater GreaterOrEqual IsNaN And Or Xor Not Where")
+direct("Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Expm1 Log1p Sign Elu Selu Celu Mish Softsign ThresholdedRelu")
+direct("BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift Einsum Det")
+direct("Mod", fmod="truncated")
 direct("ArgMax ArgMin", select_last_index="last")
 
 
@@ -48,12 +50,12 @@ def _is_inf(node: Node, x: Tensor, *, detect_negative: int = 1, detect_positive:
     return equal(x, np.inf if detect_positive else np.nan) | equal(x, -np.inf if detect_negative else np.nan)
 
 
-@translates("Cast", widens=False)
-def _cast(node: Node, x: Tensor, *, to: int) -> Tensor:
-    return cast(x, to=element_type(to))
+@translates("CumSum", "CumProd")
+def _running(node: Node, x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
+    return OPERATORS[node.op](x, axis=scalar(axis), exclusive=bool(exclusive), reverse=bool(reverse))
 
 
-@translates(*(f"Reduce{kind}" for kind in ("Sum", "Prod", "Max", "Min", "Mean")))
+@translates(*(f"Reduce{kind}" for kind in ["Sum", "Prod", "Max", "Min", "Mean", "L1", "L2", "SumSquare", "LogSum", "LogSumExp"]))
 def _reduce(
     node: Node,
     x: Tensor,

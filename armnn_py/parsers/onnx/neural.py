@@ -1,19 +1,23 @@
 """Translators for convolution, pooling, normalisation and resizing. ONNX has the channels first; we have them last."""
 
-from collections.abc import Callable
 from typing import Any
 
 from armnn_py.errors import GraphError, UnsupportedError
-from armnn_py.graph import OPERATORS, Tensor
+from armnn_py.graph import OPERATORS, Operator, Tensor
 from armnn_py.graph.dims import axis_index, is_fixed
 from armnn_py.ops.convolution import conv, conv_transpose
+from armnn_py.ops.elementwise import absolute
 from armnn_py.ops.normalization import layer_norm
 from armnn_py.ops.pooling import average_pool, max_pool
-from armnn_py.ops.reduction import reduce_max, reduce_mean
+from armnn_py.ops.reduction import reduce_max, reduce_mean, reduce_sum
 from armnn_py.ops.resize import resize
 from armnn_py.ops.shapes import flatten, reshape, shape_of
-from armnn_py.ops.statistics import batch_norm
-from armnn_py.parsers.onnx.node import Node, listed, refuse_attributes, reshaped, translates, transposed
+from armnn_py.ops.statistics import batch_norm, group_norm
+from armnn_py.ops.vision import lp_pool, max_pool_indices
+from armnn_py.parsers.onnx.casts import converted
+from armnn_py.parsers.onnx.node import Node, direct, listed, refuse_attributes, reshaped, translates, transposed
+
+direct("InstanceNormalization LpNormalization LRN")
 
 _AUTO_PADS = {"NOTSET": None, "": None, "VALID": None, "SAME_UPPER": "same_upper", "SAME_LOWER": "same_lower"}
 
@@ -88,20 +92,30 @@ def _conv_transpose(
     return channels_first(y, rank)
 
 
-def _pooled(pool: Callable[..., Tensor], x: Tensor, *, kernel_shape: Any, ceil_mode: int = 0, **window: Any) -> Tensor:
-    rank = len(kernel_shape) + 2
-    y = pool(channels_last(x, rank), kernel=kernel_shape, ceil_mode=bool(ceil_mode), **spacing(**window))
-    return channels_first(y, rank)
+def _pool_window(*, kernel_shape: Any, ceil_mode: int = 0, **window: Any) -> dict[str, Any]:
+    return {"kernel": kernel_shape, "ceil_mode": bool(ceil_mode), **spacing(**window)}
+
+
+def _pooled(pool: Operator, x: Tensor, **attributes: Any) -> Tensor:
+    rank = len(attributes["kernel"]) + 2
+    return channels_first(pool(channels_last(x, rank), **attributes), rank)
 
 
 @translates("MaxPool")
-def _max_pool(node: Node, x: Tensor, /, *, storage_order: int = 0, **window: Any) -> Tensor:
-    return _pooled(max_pool, x, **window)
+def _max_pool(node: Node, x: Tensor, /, *, storage_order: int = 0, **given: Any) -> list[Tensor | None]:
+    window = _pool_window(**given)
+    indices = max_pool_indices(x, column_major=bool(storage_order), **window) if node.wants(1) else None
+    return [_pooled(max_pool, x, **window), indices]
 
 
 @translates("AveragePool")
-def _average_pool(node: Node, x: Tensor, /, *, count_include_pad: int = 0, **window: Any) -> Tensor:
-    return _pooled(lambda x, **given: average_pool(x, count_pads=bool(count_include_pad), **given), x, **window)
+def _average_pool(node: Node, x: Tensor, /, *, count_include_pad: int = 0, **given: Any) -> Tensor:
+    return _pooled(average_pool, x, count_pads=bool(count_include_pad), **_pool_window(**given))
+
+
+@translates("LpPool")
+def _lp_pool(node: Node, x: Tensor, /, *, p: int = 2, **given: Any) -> Tensor:
+    return lp_pool(x, p=p, **_pool_window(**given))
 
 
 @translates("GlobalAveragePool", "GlobalMaxPool")
@@ -109,24 +123,35 @@ def _global_pool(node: Node, x: Tensor) -> Tensor:
     return (reduce_max if node.op == "GlobalMaxPool" else reduce_mean)(x, axes=tuple(range(2, x.rank)))
 
 
+@translates("GlobalLpPool")
+def _global_lp_pool(node: Node, x: Tensor, *, p: int = 2) -> Tensor:
+    return reduce_sum(absolute(x) ** p, axes=tuple(range(2, x.rank))) ** (1 / p)
+
+
 @translates("BatchNormalization")
 def _batch_norm(
     node: Node,
     x: Tensor,
-    scale: Tensor,
-    bias: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    *,
+    *factors: Tensor,
     epsilon: float = 1e-5,
     momentum: float = 0.9,
     spatial: int = 1,
     training_mode: int = 0,
-) -> Any:
-    return batch_norm(x, scale, bias, mean, variance, epsilon=epsilon)
+) -> list[Tensor]:
+    """Without `spatial` the factors have the shape of a whole sample, which needs no other treatment."""
+    scale, bias, mean, variance = (converted(factor, x.dtype) for factor in factors)
+    if not training_mode:
+        if any(map(node.wants, range(1, 5))):
+            raise UnsupportedError("the training outputs of opsets before 14 are not implemented")
+        return [batch_norm(x, scale, bias, mean, variance, epsilon=epsilon)]
+    axes = (0, *range(2, x.rank))
+    deviation = x - reduce_mean(x, axes=axes)
+    seen = [reduce_mean(values, axes=axes, keepdims=False) for values in (x, deviation * deviation)]
+    running = [old * momentum + new * (1 - momentum) for old, new in zip((mean, variance), seen, strict=True)]
+    return [batch_norm(x, scale, bias, *seen, epsilon=epsilon), *(converted(r, factors[2].dtype) for r in running)]
 
 
-@translates("LayerNormalization")
+@translates("LayerNormalization", "RMSNormalization")
 def _layer_norm(
     node: Node,
     x: Tensor,
@@ -137,7 +162,18 @@ def _layer_norm(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> Any:
-    return layer_norm(x, scale, bias, axis=axis, epsilon=epsilon)
+    if node.wants(1) or node.wants(2) or scale.dtype != x.dtype:
+        return NotImplemented
+    return layer_norm(x, scale, bias, axis=axis, epsilon=epsilon, centered=node.op == "LayerNormalization")
+
+
+@translates("GroupNormalization")
+def _group_norm(
+    node: Node, x: Tensor, scale: Tensor, bias: Tensor, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = 1
+) -> Any:
+    if node.opset < 21 and scale.shape != x.shape[1:2]:  # The factors were per group, not per channel.
+        return NotImplemented
+    return group_norm(x, scale, bias, groups=num_groups, epsilon=epsilon)
 
 
 @translates("Softmax", "LogSoftmax", "Hardmax")

@@ -2,7 +2,8 @@
 
 A translator takes a `Node`, the node's inputs by position (None if left out) and its attributes by keyword, under
 ONNX's names. It builds operators, and returns a tensor or a sequence of them. A node with an attribute that its
-translator does not name becomes a stand-in layer, as does one whose translator raises UnsupportedError.
+translator does not name becomes a stand-in layer, as does one whose translator raises UnsupportedError. An operator
+that has no translator, or whose translator returns NotImplemented, is built from the standard's function body.
 """
 
 from __future__ import annotations
@@ -46,7 +47,7 @@ class Translator:
         if self.attributes is not None:
             refuse_attributes(attributes.keys() - self.attributes)
         result = self.function(node, *inputs, **attributes)
-        return [result] if isinstance(result, Tensor) else result
+        return () if result is NotImplemented else [result] if isinstance(result, Tensor) else result
 
 
 TRANSLATORS: dict[str, Translator] = {}

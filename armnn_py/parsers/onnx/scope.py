@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py.errors import GraphError, ParseError, UnsupportedError
-from armnn_py.graph import OPERATORS, Network, Source, Tensor, TensorInfo, constant
+from armnn_py.graph import OPERATORS, Network, Source, Symbol, Tensor, TensorInfo, constant
 from armnn_py.graph.inference import RULE_FAULTS
 from armnn_py.graph.ordering import topological_order
 from armnn_py.ops.elementwise import cast
@@ -72,6 +72,8 @@ class Scope:
     declared: dict[str, Any] = field(default_factory=dict)
     widened: dict[Tensor, Tensor] = field(default_factory=dict)
     """The float32 form of each 16-bit float tensor."""
+    source: Source = field(default=Source("", ""))
+    """The node that is being added."""
 
     def inner(self, network: Network, **changes: Any) -> Scope:
         if self.depth >= MAX_NESTING:
@@ -86,7 +88,11 @@ class Scope:
         if self.outer is None:
             raise ParseError(f"The tensor {name!r} is read, but nothing in the model makes it.")
         tensor = self.outer.find(name)
-        if tensor is None or tensor.value is not None or self.outer.network is self.network:
+        return tensor if tensor is None or self.outer.network is self.network else self.capture(tensor)
+
+    def capture(self, tensor: Tensor) -> Tensor:
+        """A tensor of the outer network, as this one can read it."""
+        if tensor.value is not None:
             return tensor
         if tensor.known is not None:
             return constant(tensor.known, name=tensor.name)
@@ -95,9 +101,9 @@ class Scope:
     def add_initializers(self, graph: Any) -> None:
         reader = self.file.tensors
         for tensor in graph.initializer:
-            self._define(tensor.name, constant(reader.array(tensor, main_graph=not self.depth)))
+            self.define(tensor.name, constant(reader.array(tensor, main_graph=not self.depth)))
         for sparse in graph.sparse_initializer:
-            self._define(sparse.values.name, constant(reader.dense(sparse)))
+            self.define(sparse.values.name, constant(reader.dense(sparse)))
 
     def add_graph(self, graph: Any) -> list[Tensor]:
         """Add the nodes of a graph whose inputs and initialisers are defined, and give its outputs."""
@@ -108,7 +114,7 @@ class Scope:
             raise ParseError(f"An output of the graph {graph.name!r} has no name or no value.")
         return [tensor for tensor in outputs if tensor]
 
-    def _define(self, name: str, tensor: Tensor) -> None:
+    def define(self, name: str, tensor: Tensor) -> None:
         if not isinstance(name, str):
             raise ParseError(f"The name {name!r} is not UTF-8: the file is damaged.")
         self.tensors[name] = tensor
@@ -140,7 +146,8 @@ class Scope:
         inputs = [self.find(entry) for entry in proto.input]
         while inputs and inputs[-1] is None:
             inputs.pop()
-        with self.network.building(Source(name, str(proto.op_type))):
+        self.source = Source(name, str(proto.op_type))
+        with self.network.building(self.source):
             try:
                 outputs = self._translate(proto, node, name, inputs)
             except UnsupportedError as refusal:
@@ -155,19 +162,26 @@ class Scope:
             if output and (index >= len(outputs) or outputs[index] is None):
                 raise GraphError(f"The {op} node {name!r} has no output {index}.")
             if output:
-                self._define(output, outputs[index])
+                self.define(output, self._ranked(outputs[index], output))
+
+    def _ranked(self, tensor: Tensor, name: str) -> Tensor:
+        """Where no rule knows even the rank, take the file's word for it."""
+        if tensor.info.shape is None and name in self.declared and tensor in self.network.producers:
+            declared = declared_info(self.declared[name])
+            if declared and declared.shape is not None:
+                tensor.info = tensor.info.with_shape(tuple(Symbol() for _ in declared.shape))
+        return tensor
 
     def _translate(self, proto: Any, node: Node, name: str, inputs: list[Tensor | None]) -> Sequence[Any]:
         given = self._bound_attributes(proto)
         if function := self.file.functions.get((proto.domain, proto.op_type, proto.overload)):
             return self._call(function, name, inputs, given)
         attributes = {key: self._value(attribute) for key, attribute in given.items()}
-        if translator := TRANSLATORS.get(node.op):
-            return self._apply(translator, node, inputs, attributes)
+        if (translator := TRANSLATORS.get(node.op)) and (outputs := self._apply(translator, node, inputs, attributes)):
+            return outputs
         if not _domain(proto.domain) and (standard := standard_function(proto, node.opset, inputs, given)):
             body, defaults = standard
-            call = Translator(lambda _, *operands: self._call(body, name, operands, defaults | given), None, True)
-            return self._apply(call, node, inputs, {})
+            return self._call(body, name, inputs, defaults | given)
         if node.op in OPERATORS and (proto.domain or not OPERATORS[node.op].reference):
             return self.network.add_layer(node.op, inputs, attributes).outputs
         if node.op in OPERATORS:

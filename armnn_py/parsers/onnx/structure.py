@@ -6,11 +6,20 @@ import numpy as np
 
 from armnn_py.errors import GraphError
 from armnn_py.graph import Tensor, constant
+from armnn_py.ops.arrangement import trilu
+from armnn_py.ops.indexing import one_hot
 from armnn_py.ops.movement import pad, split
-from armnn_py.ops.shapes import squeeze, unsqueeze
+from armnn_py.ops.reduction import reduce_prod
+from armnn_py.ops.selection import top_k
+from armnn_py.ops.shapes import shape_of, squeeze, unsqueeze
+from armnn_py.ops.text import string_normalizer
 from armnn_py.parsers.onnx.node import Node, direct, listed, refuse_attributes, scalar, translates
 
-direct("Concat Flatten Gather Transpose")
+direct("Concat Flatten Gather Transpose GatherElements GatherND ScatterElements ScatterND TensorScatter")
+direct("ReverseSequence NonZero Compress Unique")
+direct("StringConcat StringSplit RegexFullMatch TfIdfVectorizer")
+direct("Scatter", target="ScatterElements")
+direct("Tile", "repeats")
 direct("Shape", widens=False)
 direct("Reshape", "shape", allowzero="allow_zero")
 direct("Expand", "shape")
@@ -69,3 +78,39 @@ def _pad(
 ) -> Tensor:
     filler = scalar(fill) if fill and fill.info.size != 0 else "" if x.dtype.hasobject else value
     return pad(x, pads=margins or pads, axes=axes, mode=mode, value=filler)
+
+
+@translates("Size", widens=False)
+def _size(node: Node, x: Tensor) -> Tensor:
+    return reduce_prod(shape_of(x), axes=(0,), keepdims=False)
+
+
+@translates("Trilu")
+def _trilu(node: Node, x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
+    return trilu(x, k=scalar(k) or 0, upper=bool(upper))
+
+
+@translates("TopK")
+def _top_k(
+    node: Node,
+    x: Tensor,
+    count: Tensor | None = None,
+    *,
+    k: Any = None,
+    axis: int = -1,
+    largest: int = 1,
+    sorted: int = 1,
+) -> Any:
+    return top_k.all(x, k=scalar(count) if count else k, axis=axis, largest=bool(largest))
+
+
+@translates("OneHot", widens=False)
+def _one_hot(node: Node, indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
+    return one_hot(indices, values, depth=scalar(depth), axis=axis)
+
+
+@translates("StringNormalizer")
+def _normalize_strings(node: Node, x: Tensor, /, *, locale: str = "en", **given: Any) -> Tensor:
+    """Cases change by Unicode's default rules, which only Azeri, Lithuanian and Turkish depart from."""
+    refuse_attributes(["locale"] if locale[:2] in ("az", "lt", "tr") else [])
+    return string_normalizer(x, **given)

@@ -1,0 +1,92 @@
+"""Einsum, as matrix products, and the determinant."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from armnn_py.errors import GraphError
+from armnn_py.graph import Array, Shape, Tensor, composite, primitive
+from armnn_py.graph.dims import agree
+from armnn_py.ops.elementwise import equal, where
+from armnn_py.ops.generators import range_of
+from armnn_py.ops.movement import transpose
+from armnn_py.ops.reduction import reduce_sum
+from armnn_py.ops.shapes import unsqueeze
+from armnn_py.ops.sizes import as_scalar, size_of, with_sizes
+
+_ELLIPSIS_LABELS = "".join(map(chr, range(0x100, 0x140)))  # One for each possible axis, and none a legal label.
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A tensor with a letter for each axis."""
+
+    tensor: Tensor
+    labels: str
+
+    def size(self, labels: str) -> object:
+        return size_of(self.tensor, *map(self.labels.index, labels))
+
+    def ordered(self, labels: str) -> Tensor:
+        return (
+            self.tensor if labels == self.labels else transpose(self.tensor, perm=tuple(map(self.labels.index, labels)))
+        )
+
+    def keeping(self, wanted: str) -> "_Term":
+        """Sum over the axes that are not wanted. A repeated label stands for a diagonal."""
+        x, labels = self.tensor, self.labels
+        for axis, label in enumerate(labels):
+            if (first := labels.index(label)) < axis:
+                x = where(equal(positions(x, first), positions(x, axis)), x, 0)
+        gone = tuple(axis for axis, label in enumerate(labels) if label not in wanted or labels.index(label) < axis)
+        kept = "".join(label for axis, label in enumerate(labels) if axis not in gone)
+        return _Term(reduce_sum(x, axes=gone, keepdims=False) if gone else x, kept)
+
+
+def positions(x: Tensor, axis: int) -> Tensor:
+    """0, 1, 2... along one axis of `x`, in a shape that broadcasts against it."""
+    counted = range_of(limit=as_scalar(size_of(x, axis)), dtype=np.dtype(np.int64))
+    return unsqueeze(counted, axes=tuple(range(1, x.rank - axis % x.rank)))
+
+
+def _product(a: _Term, b: _Term, wanted: str) -> _Term:
+    a, b = a.keeping(wanted + b.labels), b.keeping(wanted + a.labels)
+    batch = "".join(label for label in a.labels if label in b.labels and label in wanted)
+    inner = "".join(label for label in a.labels if label in b.labels and label not in wanted)
+    rows, columns = ("".join(label for label in term.labels if label not in batch + inner) for term in (a, b))
+    left = with_sizes(a.ordered(batch + rows + inner), *map(a.size, (*batch, rows, inner)))
+    right = with_sizes(b.ordered(batch + inner + columns), *map(b.size, (*batch, inner, columns)))
+    product = left @ right
+    batches = [size_of(product, axis) for axis in range(len(batch))]
+    return _Term(with_sizes(product, *batches, *map(a.size, rows), *map(b.size, columns)), batch + rows + columns)
+
+
+@composite("Einsum")
+def einsum(*inputs: Tensor, equation: str) -> Tensor:
+    given, arrow, result = equation.replace(" ", "").partition("->")
+    words = given.split(",")
+    if len(words) != len(inputs) or not all(re.fullmatch(r"[A-Za-z]*(\.{3})?[A-Za-z]*", w) for w in (*words, result)):
+        raise GraphError(f"{equation!r} is not an equation for {len(inputs)} inputs")
+    terms, spanned = [], ""
+    for word, x in zip(words, inputs, strict=True):
+        span = _ELLIPSIS_LABELS[: max(x.rank + 3 - len(word), 0) if "..." in word else 0][::-1]
+        terms.append(_Term(x, word.replace("...", span)))
+        agree(len(terms[-1].labels), x.rank, f"the ranks of {word!r} and its input")
+        spanned = max(spanned, span, key=len)
+    if not arrow:
+        result = "..." + "".join(sorted(label for label in given if label.isalpha() and given.count(label) == 1))
+    result, total = result.replace("...", spanned), terms.pop(0)
+    while terms:
+        total = _product(total, terms.pop(0), result + "".join(term.labels for term in terms))
+    return total.keeping(result).ordered(result)
+
+
+def _determinant_shape(x: Shape) -> Shape:
+    agree(x[-2], x[-1], "the numbers of rows and columns")
+    return x[:-2]
+
+
+@primitive("Det", _determinant_shape)
+def det(x: Array) -> Array:
+    return np.asarray(np.linalg.det(x.astype(np.float64)))

@@ -1,0 +1,111 @@
+"""Reading and writing elements at computed places."""
+
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import GraphError, RunError
+from armnn_py.graph import Array, Shape, Symbol, primitive
+from armnn_py.graph.dims import agree, axis_index
+from armnn_py.graph.operator import first_shape
+from armnn_py.ops.movement import indexed_type
+
+_REDUCTIONS = {"add": np.add, "mean": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+def _element_shape(x: Shape, indices: Shape, *, axis: int) -> Shape:
+    axis_index(axis, len(x))
+    agree(len(x), len(indices), "the ranks of data and indices")
+    return indices
+
+
+def _along(indices: Array, axis: int) -> tuple[Array, ...]:
+    """Each element's own place, with `indices` in the place of one axis."""
+    places = list(np.indices(indices.shape, sparse=True))
+    places[axis] = indices
+    return tuple(places)
+
+
+@primitive("GatherElements", _element_shape, dtype=indexed_type, moves=True)
+def gather_elements(x: Array, indices: Array, *, axis: int = 0) -> Array:
+    return x[_along(indices, axis)]
+
+
+def _slices_shape(x: Shape, indices: Shape, *, batch_dims: int) -> Shape:
+    if not 0 <= batch_dims < len(indices) or not batch_dims + int(indices[-1]) <= len(x):  # type: ignore[arg-type]
+        raise GraphError("its indices have more axes than its data")
+    return (*indices[:-1], *x[batch_dims + int(indices[-1]) :])  # type: ignore[arg-type]
+
+
+@primitive("GatherND", _slices_shape, dtype=indexed_type, moves=True)
+def gather_nd(x: Array, indices: Array, *, batch_dims: int = 0) -> Array:
+    """The last axis of `indices` holds places in the axes of `x` that follow the first `batch_dims`."""
+    batches = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
+    everywhere = np.zeros(indices.shape[:-1], np.intp)  # Gives the result its shape even if no axis is indexed.
+    return np.asarray(x[None][(everywhere, *batches, *np.moveaxis(indices, -1, 0))], x.dtype)
+
+
+def _scattered(x: Array, places: tuple[Array, ...], updates: Array, reduction: str) -> Array:
+    result = x.copy()
+    if reduction == "none":
+        result[places] = updates
+        return result
+    _REDUCTIONS[reduction].at(result, places, updates)
+    if reduction != "mean":
+        return result
+    counts = np.ones(x.shape, np.int64)
+    np.add.at(counts, places, 1)
+    return np.asarray(result // counts if x.dtype.kind in "iu" else result / counts)
+
+
+@primitive("ScatterElements", first_shape, dtype=indexed_type)
+def scatter_elements(x: Array, indices: Array, updates: Array, *, axis: int = 0, reduction: str = "none") -> Array:
+    if indices.shape != updates.shape or indices.ndim != x.ndim:
+        raise RunError("its indices and updates must have one shape, of the rank of its data")
+    return _scattered(x, _along(indices, axis), updates, reduction)
+
+
+@primitive("ScatterND", first_shape, dtype=indexed_type)
+def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: str = "none") -> Array:
+    if updates.shape != (expected := _slices_shape(x.shape, indices.shape, batch_dims=0)):
+        raise RunError(f"its updates are {list(updates.shape)}, but its indices pick {list(expected)}")
+    if not indices.shape[-1]:  # Each update is a whole tensor.
+        return _scattered(x[None], (np.zeros(indices.shape[:-1], np.int64),), updates, reduction)[0]
+    return _scattered(x, tuple(np.moveaxis(indices, -1, 0)), updates, reduction)
+
+
+@primitive("TensorScatter", first_shape)
+def tensor_scatter(
+    cache: Array, update: Array, starts: Array | None = None, *, axis: int = -2, mode: str = "linear"
+) -> Array:
+    """Write `update` along `axis`, from a place of its own for each batch entry. "circular" wraps around."""
+    result = cache.copy()
+    target, source = np.moveaxis(result, axis, 1), np.moveaxis(update, axis, 1)
+    places = np.arange(source.shape[1]) + (0 if starts is None else starts[:, None])
+    target[np.arange(len(cache))[:, None], {"linear": places, "circular": places % target.shape[1]}[mode]] = source
+    return result
+
+
+def _one_hot_shape(indices: Shape, values: Shape, *, depth: Any, axis: int) -> Shape:
+    axis = axis_index(axis, len(indices) + 1)
+    if not isinstance(depth, Symbol) and depth < 0:
+        raise GraphError(f"its depth is {depth}")
+    return (*indices[:axis], depth if isinstance(depth, Symbol) else int(depth), *indices[axis:])
+
+
+@primitive("OneHot", _one_hot_shape, dtype=lambda indices, values, **_: values)
+def one_hot(indices: Array, values: Array, *, depth: int, axis: int = -1) -> Array:
+    """`values` is (off, on). A negative index counts from the end, and one out of range turns nothing on."""
+    chosen, classes = indices.astype(np.int64)[..., None], np.arange(int(depth))
+    hot = (chosen == classes) | (chosen == classes - len(classes))
+    return np.moveaxis(values[hot.astype(np.intp)], -1, axis)
+
+
+@primitive("ReverseSequence", first_shape, dtype=indexed_type, moves=True)
+def reverse_sequence(x: Array, lengths: Array, *, batch_axis: int = 1, time_axis: int = 0) -> Array:
+    rows = np.moveaxis(x, (batch_axis, time_axis), (0, 1))
+    if lengths.shape != rows.shape[:1] or (lengths < 0).any():
+        raise RunError("it needs a length, of 0 or more, for each batch entry")
+    times, ends = np.arange(rows.shape[1]), lengths[:, None]
+    reversed_rows = rows[np.arange(len(rows))[:, None], np.where(times < ends, ends - 1 - times, times)]
+    return np.moveaxis(reversed_rows, (0, 1), (batch_axis, time_axis))

@@ -1,0 +1,173 @@
+"""Reading pictures between their pixels. Channels are axis 1."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import GraphError, RunError
+from armnn_py.graph import Array, Shape, primitive
+from armnn_py.graph.dims import agree
+from armnn_py.ops.window import sliding_window
+
+_CUBIC_A = -0.75
+Sizes = tuple[int, ...] | None
+
+
+def _taps(position: Array, mode: str) -> list[tuple[Array, Any]]:
+    """(index, weight) of each pixel that is mixed along one axis."""
+    if mode == "nearest":
+        return [(np.rint(position), 1.0)]
+    base = np.floor(position)
+    part = position - base
+    if mode == "linear":
+        return [(base, 1 - part), (base + 1, part)]
+    near = [((_CUBIC_A + 2) * d - (_CUBIC_A + 3)) * d**2 + 1 for d in (part, 1 - part)]
+    far = [_CUBIC_A * (((d - 5) * d + 8) * d - 4) for d in (1 + part, 2 - part)]
+    return [(base - 1, far[0]), (base, near[0]), (base + 1, near[1]), (base + 2, far[1])]
+
+
+def _mirrored(position: Array, low: float, high: float) -> Array:
+    span = high - low
+    return high - np.abs((position - low) % (2 * span) - span) if span else np.full_like(position, low)
+
+
+def sample(
+    picture: Array, positions: list[Array], mode: str = "linear", padding: str = "zeros", inset: float = 0
+) -> Array:
+    """[channels, *positions' shape] from [channels, *spatial]. A mirror stands `inset` inside the outermost centres."""
+    total: Any = 0
+    for corner in itertools.product(*[_taps(position, mode) for position in positions]):
+        places, weight = [], np.float64(1)
+        for (index, share), size in zip(corner, picture.shape[1:], strict=True):
+            if padding == "reflection":
+                index = _mirrored(index, inset, size - 1 - inset)
+            weight = weight * share * ((index >= 0) & (index < size) if padding == "zeros" else 1)
+            places.append(np.nan_to_num(index).clip(0, size - 1).astype(np.intp))
+        total = total + picture[(slice(None), *places)] * weight
+    return np.asarray(total)
+
+
+def _sampled_shape(x: Shape, grid: Shape, *, mode: str, padding: str, **_: object) -> Shape:
+    if mode not in ("nearest", "linear", "cubic") or padding not in ("zeros", "border", "reflection"):
+        raise GraphError(f"the mode {mode!r} with the padding {padding!r} is not known")
+    agree(grid[-1], len(x) - 2, "the numbers of coordinates and of spatial axes")
+    return (agree(x[0], grid[0], "the batch sizes"), x[1], *grid[1:-1])
+
+
+@primitive("GridSample", _sampled_shape)
+def grid_sample(
+    x: Array, grid: Array, *, mode: str = "linear", padding: str = "zeros", align_corners: bool = False
+) -> Array:
+    """The grid's last axis has coordinates from -1 to 1, that of the last spatial axis first."""
+    inset = 0 if align_corners else -0.5
+    result = np.zeros((*x.shape[:2], *grid.shape[1:-1]))
+    for target, picture, points in zip(result, x, grid.astype(np.float64), strict=True):
+        positions = []
+        for size, unit in zip(x.shape[2:], np.moveaxis(points, -1, 0)[::-1], strict=True):
+            position = inset + (unit + 1) / 2 * (size - 1 - 2 * inset)
+            positions.append(position.clip(0, size - 1) if padding == "border" and mode != "cubic" else position)
+        target[...] = sample(picture, positions, mode, padding, inset)
+    return result
+
+
+def _deformed_shape(x: Shape, weights: Shape, *_: object, **attributes: Any) -> Shape:
+    agree(x[1], weights[1] * attributes["groups"], "the channels of input and weights")
+    return (x[0], weights[0], *sliding_window(x[2:], weights[2:], attributes).output)
+
+
+@primitive("DeformConv", _deformed_shape)
+def deform_conv(
+    x: Array,
+    weights: Array,
+    offsets: Array,
+    bias: Array | None = None,
+    mask: Array | None = None,
+    *,
+    strides: Sizes = None,
+    dilations: Sizes = None,
+    pads: Sizes = None,
+    auto_pad: str | None = None,
+    groups: int = 1,
+    offset_groups: int = 1,
+) -> Array:
+    """A convolution whose every tap is moved by an offset of its own, and scaled by the mask."""
+    window = sliding_window(x.shape[2:], weights.shape[2:], locals())
+    rank, taps, count = x.ndim - 2, math.prod(window.kernel), math.prod(window.output)
+    steps, spacing, before = (
+        np.reshape(part, (rank, 1, 1)) for part in (window.strides, window.dilations, window.before)
+    )
+    regular = np.indices(window.kernel).reshape(rank, taps, 1) * spacing - before
+    regular = regular + np.indices(window.output).reshape(rank, 1, count) * steps
+    moves = offsets.reshape(len(x) * offset_groups, taps, rank, count).swapaxes(1, 2)
+    pictures = x.reshape(len(moves), x.shape[1] // offset_groups, *x.shape[2:])
+    met = np.array([sample(picture, list(regular + move)) for picture, move in zip(pictures, moves, strict=True)])
+    if mask is not None:
+        met = met * mask.reshape(len(moves), 1, taps, count)
+    filters = weights.reshape(groups, len(weights) // groups, -1)
+    y = (filters @ met.reshape(len(x), groups, filters.shape[2], count)).reshape(len(x), len(weights), count)
+    return np.asarray(y if bias is None else y + bias[:, None]).reshape(len(x), len(weights), *window.output)
+
+
+def _regions_shape(x: Shape, regions: Shape, *_: object, size: tuple[int, int], **__: object) -> Shape:
+    if len(x) != 4 or len(regions) != 2 or len(size) != 2 or min(size) < 1:
+        raise GraphError("it needs 2-D pictures, a matrix of regions and a positive height and width")
+    return regions[0], x[1], *size
+
+
+@primitive("RoiAlign", _regions_shape)
+def roi_align(
+    x: Array,
+    regions: Array,
+    batches: Array,
+    *,
+    size: tuple[int, int],
+    mode: str = "avg",
+    sampling_ratio: int = 0,
+    spatial_scale: float = 1.0,
+    half_pixel: bool = True,
+) -> Array:
+    """Pool samples from each cell of each region (left, top, right, bottom)."""
+    result = np.zeros((len(regions), x.shape[1], *size))
+    corners = regions.astype(np.float64).reshape(-1, 2, 2)[:, :, ::-1] * spatial_scale - 0.5 * half_pixel
+    for target, (start, end), batch in zip(result, corners, batches, strict=True):
+        extent = end - start if half_pixel else np.maximum(end - start, 1)
+        counts = [sampling_ratio or max(math.ceil(extent[axis] / size[axis]), 1) for axis in (0, 1)]
+        rows, columns = (
+            start[a] + (np.arange(size[a] * counts[a]) + 0.5) * extent[a] / (size[a] * counts[a]) for a in (0, 1)
+        )
+        height, width = x.shape[2:]
+        inside = ((rows >= -1) & (rows <= height))[:, None] & (columns >= -1) & (columns <= width)
+        shares = [
+            x[batch][:, row.astype(int).clip(max=height - 1)[:, None], column.astype(int).clip(max=width - 1)]
+            * (a[:, None] * b * inside)
+            for row, a in _taps(rows.clip(0, height - 1), "linear")
+            for column, b in _taps(columns.clip(0, width - 1), "linear")
+        ]
+        cells = np.reshape(shares, (4, x.shape[1], size[0], counts[0], size[1], counts[1]))
+        # The standard takes the largest of the four weighted neighbours, not of their sum.
+        target[...] = {"avg": cells.sum(0).mean, "max": cells.max(0).max}[mode]((2, 4))
+    return result
+
+
+@primitive("MaxRoiPool", _regions_shape)
+def max_roi_pool(x: Array, regions: Array, *, size: tuple[int, int], spatial_scale: float = 1.0) -> Array:
+    """The largest pixel in each cell of each region (batch, left, top, right, bottom), or 0 if it has none."""
+    result = np.zeros((len(regions), x.shape[1], *size), x.dtype)
+    for target, (batch, *box) in zip(result, regions.tolist(), strict=True):
+        if not 0 <= batch < len(x):
+            raise RunError(f"a region names picture {batch:g} of {len(x)}")
+        left, top, right, bottom = (int(math.copysign(abs(edge * spatial_scale) + 0.5, edge)) for edge in box)
+        rows, columns = _cells(top, bottom, size[0]), _cells(left, right, size[1])
+        for row, column in np.ndindex(size):
+            if (cell := x[int(batch), :, rows[row], columns[column]]).size:
+                target[:, row, column] = cell.max((1, 2))
+    return result
+
+
+def _cells(first: int, last: int, count: int) -> list[slice]:
+    extent = max(last - first + 1, 1)
+    return [
+        slice(max(first + i * extent // count, 0), max(first - (-(i + 1) * extent // count), 0)) for i in range(count)
+    ]

@@ -1,0 +1,104 @@
+"""Strings, which are `str` objects in arrays of dtype `object`."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import GraphError, RunError
+from armnn_py.graph import Array, Shape, Symbol, primitive
+from armnn_py.ops.elementwise import row
+
+
+def _each(function: Any, x: Array) -> Array:
+    return np.array([function(item) for item in x.flat], object).reshape(x.shape)
+
+
+def _spelled(number: Any) -> str:
+    if isinstance(number, np.floating):
+        text = np.format_float_positional(number, trim="-")
+        return {"nan": "NaN", "inf": "INF", "-inf": "-INF"}.get(text, text)
+    return str(int(number))
+
+
+def _read(x: Array, *, to: np.dtype[Any]) -> Array:
+    def number(text: str) -> float:
+        return int(text) if to.kind in "iu" and text.strip().lstrip("+-").isdigit() else float(text)
+
+    return _each(number, x).astype(to)
+
+
+def _matches(x: Array, *, pattern: str) -> Array:
+    """The pattern is read by Python's `re`, which agrees with RE2 on the common syntax."""
+    try:
+        compiled = re.compile(pattern, re.ASCII)
+    except re.error as fault:
+        raise RunError(f"its pattern is not understood: {fault}") from fault
+    return _each(lambda text: compiled.fullmatch(text) is not None, x)
+
+
+to_string = row("ToString", 1, lambda x: _each(_spelled, x), lambda x: object)
+from_string = row("FromString", 1, _read, lambda x, *, to: to)
+string_concat = row("StringConcat", 2, np.add)
+regex_full_match = row("RegexFullMatch", 1, _matches, lambda x, **_: np.bool_)
+
+
+@primitive("StringSplit", lambda x, **_: [(*x, Symbol()), x], dtype=lambda x, **_: [object, np.int64], eager=True)
+def string_split(x: Array, *, delimiter: str = "", maxsplit: int = -1) -> list[Array]:
+    """The pieces along a new last axis, padded with empty strings, and how many each string has."""
+    pieces = [text.split(delimiter or None, maxsplit) for text in x.flat]
+    width = max(map(len, pieces), default=0)
+    padded = np.array([parts + [""] * (width - len(parts)) for parts in pieces], object)
+    return [padded.reshape(*x.shape, width), np.array(list(map(len, pieces))).reshape(x.shape)]
+
+
+@primitive("StringNormalizer", lambda x, **_: (*x[:-1], Symbol()), eager=True)
+def string_normalizer(
+    x: Array, *, stopwords: tuple[str, ...] = (), is_case_sensitive: bool = False, case_change_action: str = "NONE"
+) -> Array:
+    fold = str if is_case_sensitive else str.lower
+    change = {"NONE": str, "LOWER": str.lower, "UPPER": str.upper}[case_change_action]
+    dropped = set(map(fold, stopwords))
+    kept = [change(text) for text in x.flat if fold(text) not in dropped]
+    return np.array(kept or [""], object).reshape(*x.shape[:-1], -1)
+
+
+def _counts_shape(x: Shape, *, ngram_indexes: tuple[int, ...], **_: object) -> Shape:
+    if len(x) not in (1, 2):
+        raise GraphError("its input must have rank 1 or 2")
+    return (*x[:-1], max(ngram_indexes) + 1)
+
+
+@primitive("TfIdfVectorizer", _counts_shape, dtype=lambda x, **_: np.float32)
+def tf_idf_vectorizer(
+    x: Array,
+    *,
+    mode: str,
+    min_gram_length: int,
+    max_gram_length: int,
+    max_skip_count: int,
+    ngram_counts: tuple[int, ...],
+    ngram_indexes: tuple[int, ...],
+    pool_int64s: tuple[int, ...] = (),
+    pool_strings: tuple[str, ...] = (),
+    weights: tuple[float, ...] = (),
+) -> Array:
+    """Count the pool's n-grams in each row. Those of length n start at `ngram_counts[n - 1]` in the pool."""
+    pool: tuple[Any, ...] = pool_int64s or pool_strings
+    spans = enumerate(zip(ngram_counts, (*ngram_counts[1:], len(pool)), strict=True), 1)
+    grams = [
+        pool[at : at + length] for length, (start, end) in spans for at in range(start, min(end, len(pool)), length)
+    ]
+    rows = np.atleast_2d(x).tolist()
+    counts = np.zeros((len(rows), max(ngram_indexes) + 1))
+    for totals, items in zip(counts, rows, strict=True):
+        found = Counter(
+            tuple(items[at : at + length * step : step])
+            for length in range(min_gram_length, min(max_gram_length, len(items)) + 1)
+            for step in range(1, min(max_skip_count, len(items)) + 2 if length > 1 else 2)
+            for at in range(len(items) - (length - 1) * step)
+        )
+        np.add.at(totals, list(ngram_indexes), [found[gram] for gram in grams])
+    scaled = {"TF": counts, "IDF": (counts > 0) * np.array(weights or 1), "TFIDF": counts * np.array(weights or 1)}
+    return np.asarray(scaled[mode]).reshape(*x.shape[:-1], counts.shape[1])
