@@ -76,8 +76,8 @@ class Workload(ABC):
     """For Concat, Split, Slice and reshapes: the runtime may make the pieces views of the whole. If all become
     views, `bind` is not called. Otherwise it must skip each piece whose `parent` is the whole."""
     on_device: bool = False
-    """The steps only enqueue work. Each has `span()`, which gives (start, end) of its last launch in nanoseconds
-    of `time.monotonic_ns`. It is asked after the run has waited, and only if `context.events.ring` was set."""
+    """The steps only enqueue work. While a step's `timed` is set, its `span()` gives (start, end) of its last launch
+    in nanoseconds of `time.monotonic_ns`, waiting for it if need be."""
 
     @abstractmethod
     def bind(self, binding: Binding) -> Steps:
@@ -119,6 +119,10 @@ class Backend(ABC):
     def description(self) -> str:
         """What it runs on, for people."""
         return ""
+
+    def devices(self) -> Sequence[str]:
+        """Every device that its `device` option can choose, for people. A place in the list is such a choice."""
+        return ()
 
     @abstractmethod
     def is_layer_supported(self, layer: Layer, dtype: np.dtype[Any] | None = None) -> Support:
