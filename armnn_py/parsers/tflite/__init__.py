@@ -3,13 +3,11 @@
 from typing import Any
 
 from armnn_py.graph import Network
-from armnn_py.parsers.tflite import arithmetic, arranging, windows
+from armnn_py.parsers.tflite import arithmetic, arranging, control, detection, indexing, recurrent, windows  # noqa: F401
 from armnn_py.parsers.tflite.flatbuffer import Table
 from armnn_py.parsers.tflite.metadata import read_metadata
 from armnn_py.parsers.tflite.schema import SubGraphField
 from armnn_py.parsers.tflite.subgraph import File, Subgraph
-
-__all__ = ["arithmetic", "arranging", "parse_tflite", "windows"]
 
 
 def parse_tflite(data: Any) -> Network:

@@ -1,5 +1,6 @@
 """Elementwise builtins, conversions, reductions and normalisation."""
 
+import math
 from functools import reduce
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 from armnn_py.errors import UnsupportedError
 from armnn_py.graph import OPERATORS, Quantization, Tensor, TensorInfo, constant
 from armnn_py.ops import elementwise as e
-from armnn_py.ops.movement import expand
+from armnn_py.ops import mathematics as m
+from armnn_py.ops.bits import viewed_as
+from armnn_py.ops.movement import expand, gather
 from armnn_py.ops.quantization import converted, dequantized, reinterpreted
 from armnn_py.ops.reduction import reduce_sum
-from armnn_py.ops.shapes import shape_of
+from armnn_py.ops.shapes import shape_of, squeeze, unsqueeze
 from armnn_py.parsers.tflite.node import Node, activated, builtin, fixed, vector
 
 # One layer each, quantised or not: the operator, and its attributes.
@@ -38,20 +41,41 @@ _LAYERS: dict[str, tuple[str, dict[str, Any]]] = {
     "RELU_0_TO_1": ("Clip", {"low": 0.0, "high": 1.0}),
     "RELU_N1_TO_1": ("Clip", {"low": -1.0, "high": 1.0}),
     "ROUND": ("Round", {}),
+    "SIGN": ("Sign", {}),
     "SIN": ("Sin", {}),
     "SQRT": ("Sqrt", {}),
     "TANH": ("Tanh", {}),
 }
 
+
+def _atan2(y: Tensor, x: Tensor) -> Tensor:
+    angle = m.atan(e.where(e.equal(y, 0.0), y, y / e.absolute(x)))
+    return e.where(x < 0.0, e.where(y < 0.0, -angle - math.pi, math.pi - angle), angle)
+
+
+def _part(z: Tensor, index: int) -> Tensor:
+    """The real or imaginary part."""
+    return gather(viewed_as(unsqueeze(z, axes=(-1,)), to=np.finfo(z.dtype).dtype), np.int64(index), axis=-1)
+
+
 # Formulas on real values.
 _FORMULAS: dict[str, Any] = {
     "ADD_N": lambda *terms: reduce(e.add, terms),
+    "ATAN2": _atan2,
+    "BITWISE_XOR": m.bitwise_xor,
+    "COMPLEX_ABS": lambda z: e.sqrt(_part(z, 0) * _part(z, 0) + _part(z, 1) * _part(z, 1)),
+    "ELU": m.elu,
     "EQUAL": e.equal,
+    "FLOOR_DIV": lambda a, b: e.floor(a / b) if a.dtype.kind == "f" else (a - m.mod(a, b)) / b,
+    "FLOOR_MOD": m.mod,
     "GREATER": e.greater,
     "GREATER_EQUAL": e.greater_or_equal,
+    "IMAG": lambda z: _part(z, 1),
     "LESS": e.less,
     "LESS_EQUAL": e.less_or_equal,
     "NOT_EQUAL": lambda a, b: ~e.equal(a, b),
+    "REAL": lambda z: _part(z, 0),
+    "RIGHT_SHIFT": lambda x, by: m.bit_shift(x, e.clip(by, low=0, high=8 * x.dtype.itemsize - 1), direction="RIGHT"),
     "RSQRT": lambda x: e.reciprocal(e.sqrt(x)),
     "SELECT_V2": e.where,
     "SQUARE": lambda x: x * x,
@@ -96,20 +120,11 @@ def _gelu(node: Node, x: Tensor) -> Tensor:
     return node.layer("Gelu", x, approximate=bool(node.options("?")[0]))
 
 
-@builtin("FLOOR_DIV")
-def _floor_div(_: Node, a: Tensor, b: Tensor) -> Tensor:
-    if a.dtype.kind == "f":
-        return e.floor(a / b)
-    quotient = a / b  # Towards zero, which is one too many where the remainder and divisor differ in sign.
-    rest = a - quotient * b
-    return quotient - e.cast(((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0)), to=a.dtype)
-
-
 @builtin("SELECT")
 def _select(_: Node, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """A vector of conditions picks along the first axis."""
     if condition.rank == 1 and a.rank > 1:
-        condition = OPERATORS["Unsqueeze"](condition, axes=tuple(range(1, a.rank)))
+        condition = unsqueeze(condition, axes=tuple(range(1, a.rank)))
     return e.where(condition, a, b)
 
 
@@ -117,6 +132,14 @@ def _select(_: Node, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
 def _cast(node: Node, x: Tensor) -> Tensor:
     """Of stored values: scales play no part."""
     return e.cast(reinterpreted(x, None), to=node.outputs[0].dtype)
+
+
+@builtin("BITCAST", stored=True)
+def _bitcast(node: Node, x: Tensor) -> Tensor:
+    """A narrower type adds a last axis, and a wider one takes it away."""
+    x, to = reinterpreted(x, None), node.outputs[0].dtype
+    y = viewed_as(x if to.itemsize > x.dtype.itemsize else unsqueeze(x, axes=(-1,)), to=to)
+    return y if to.itemsize < x.dtype.itemsize else squeeze(y, axes=(-1,))
 
 
 @builtin("QUANTIZE", stored=True)

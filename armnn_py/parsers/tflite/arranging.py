@@ -1,5 +1,7 @@
 """Builtins that reshape, join, cut and pad. They all work on stored values."""
 
+import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -7,12 +9,15 @@ import numpy as np
 from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Tensor, constant
 from armnn_py.graph.dims import axis_index
+from armnn_py.graph.network import expand as expand_composite
+from armnn_py.ops.arrangement import depth_to_space, space_to_depth, tile
 from armnn_py.ops.elementwise import equal, where
-from armnn_py.ops.movement import concat, expand, pad, slice_of, split, transpose
+from armnn_py.ops.movement import expand, pad, slice_of, split, transpose
 from armnn_py.ops.quantization import converted, reinterpreted
 from armnn_py.ops.reduction import reduce_sum
 from armnn_py.ops.shapes import reshape, shape_of, squeeze, unsqueeze
-from armnn_py.parsers.tflite.node import Node, builtin, fixed, vector
+from armnn_py.ops.sizes import divided, size_of, with_sizes
+from armnn_py.parsers.tflite.node import Node, builtin, fixed, scalar, vector
 from armnn_py.parsers.tflite.windows import permuted
 
 FAR = 2**40  # Beyond the end of any axis.
@@ -142,16 +147,22 @@ def _strided_slice(node: Node, x: Tensor, begin: Tensor, end: Tensor, strides: T
     axes = [i if i <= gap else i - len(steps) for i in range(len(steps))]  # Those after `...` count from the end.
     if any(new):
         x = unsqueeze(x, axes=[axis for axis, flag in zip(axes, new, strict=True) if flag])
-    if gap < len(steps) > x.rank:  # The `...` stands for no axis at all.
-        x, single[gap] = unsqueeze(x, axes=(gap,)), True
     x = slice_of(x, starts=starts, ends=ends, axes=axes, steps=steps)
     return squeeze(x, axes=[axis for axis, flag in zip(axes, single, strict=True) if flag]) if any(single) else x
 
 
+def reversed_along(x: Tensor, axes: list[int]) -> Tensor:
+    return slice_of(x, starts=(-1,) * len(axes), ends=(-FAR,) * len(axes), axes=axes, steps=(-1,) * len(axes))
+
+
 @builtin("REVERSE_V2", stored=True)
 def _reverse(_: Node, x: Tensor, axes: Tensor) -> Tensor:
-    count = len(chosen := fixed(axes, "axes"))
-    return slice_of(x, starts=(-1,) * count, ends=(-FAR,) * count, axes=chosen, steps=(-1,) * count)
+    return reversed_along(x, fixed(axes, "axes"))
+
+
+@builtin("TILE", stored=True)
+def _tile(_: Node, x: Tensor, repeats: Tensor) -> Tensor:
+    return tile(x, repeats=repeats)
 
 
 def _margins(pairs: Tensor) -> Tensor:
@@ -167,7 +178,7 @@ def _stored_zero(x: Tensor) -> int:
 def _pad(_: Node, x: Tensor, margins: Tensor, value: Tensor | None = None) -> Tensor:
     if value is None:
         return pad(x, pads=_margins(margins), value=_stored_zero(x))
-    return pad(x, pads=_margins(margins), value=reshape(reinterpreted(converted(value, x.info), None), shape=()))
+    return pad(x, pads=_margins(margins), value=scalar(reinterpreted(converted(value, x.info), None)))
 
 
 @builtin("MIRROR_PAD", stored=True)
@@ -175,56 +186,37 @@ def _mirror_pad(node: Node, x: Tensor, margins: Tensor) -> Tensor:
     return pad(x, pads=_margins(margins), mode="symmetric" if node.options("b")[0] else "reflect")
 
 
-def _sizes(x: Tensor, *parts: tuple[int, int, int] | int) -> Tensor:
-    """A shape whose entries are numbers, or (axis, multiplier, divisor) to take one from an axis of `x`."""
-    entries = [
-        constant([part], np.int64)
-        if isinstance(part, int)
-        else shape_of(x, start=part[0], end=part[0] + 1) * part[1] / part[2]
-        for part in parts
-    ]
-    return concat(*entries, axis=0)
+@builtin("SPACE_TO_DEPTH", "DEPTH_TO_SPACE", stored=True)
+def _regroup_depth(node: Node, x: Tensor) -> Tensor:
+    """Expanded at once: a composite on quantised tensors would be computed in float."""
+    operator = space_to_depth if node.op == "SPACE_TO_DEPTH" else depth_to_space
+    return expand_composite(operator, [x], {"blocksize": node.options("i")[0], "channels_last": True})[0]
 
 
-def _blocks(x: Tensor, blocks: list[int]) -> None:
-    if min(blocks) < 1:
+def _block_sizes(x: Tensor, block_shape: Tensor) -> list[int]:
+    if min(blocks := fixed(block_shape, "block shape")) < 1:
         raise GraphError(f"{blocks} are not sizes of a block")
     if x.rank != len(blocks) + 2:
         raise UnsupportedError(f"blocks of {len(blocks)} axes in a tensor of rank {x.rank} are not implemented")
-
-
-@builtin("SPACE_TO_DEPTH", stored=True)
-def _space_to_depth(node: Node, x: Tensor) -> Tensor:
-    _blocks(x, [size := node.options("i")[0], size])
-    tiles = reshape(x, shape=_sizes(x, 0, (1, 1, size), size, (2, 1, size), -1))
-    return reshape(transpose(tiles, perm=(0, 1, 3, 2, 4)), shape=_sizes(x, 0, 0, 0, (3, size * size, 1)))
-
-
-@builtin("DEPTH_TO_SPACE", stored=True)
-def _depth_to_space(node: Node, x: Tensor) -> Tensor:
-    _blocks(x, [size := node.options("i")[0], size])
-    tiles = transpose(reshape(x, shape=(0, 0, 0, size, -1)), perm=(0, 1, 3, 2, 4))
-    return reshape(tiles, shape=_sizes(x, 0, (1, size, 1), (2, size, 1), (3, 1, size * size)))
+    return blocks
 
 
 @builtin("SPACE_TO_BATCH_ND", stored=True)
 def _space_to_batch(_: Node, x: Tensor, block_shape: Tensor, margins: Tensor) -> Tensor:
-    _blocks(x, blocks := fixed(block_shape, "block shape"))
-    count = len(blocks)
+    count = len(blocks := _block_sizes(x, block_shape))
     x = pad(x, pads=_margins(margins), axes=tuple(range(1, count + 1)), value=_stored_zero(x))
-    coarse, channels = [(axis, 1, size) for axis, size in enumerate(blocks, 1)], (count + 1, 1, 1)
-    tiles = reshape(x, shape=_sizes(x, 0, *(part for axis in coarse for part in (axis, axis[2])), channels))
+    coarse = [divided(size_of(x, axis), block) for axis, block in enumerate(blocks, 1)]
+    tiles = with_sizes(x, size_of(x, 0), *itertools.chain(*zip(coarse, blocks, strict=True)), size_of(x, -1))
     order = (*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count + 2, 2))
-    return reshape(transpose(tiles, perm=order), shape=_sizes(x, -1, *coarse, channels))
+    return with_sizes(transpose(tiles, perm=order), size_of(x, 0) * math.prod(blocks), *coarse, size_of(x, -1))
 
 
 @builtin("BATCH_TO_SPACE_ND", stored=True)
 def _batch_to_space(_: Node, x: Tensor, block_shape: Tensor, crops: Tensor) -> Tensor:
-    _blocks(x, blocks := fixed(block_shape, "block shape"))
-    count = len(blocks)
-    tiles = reshape(x, shape=_sizes(x, *blocks, -1, *((axis, 1, 1) for axis in range(1, count + 2))))
+    count = len(blocks := _block_sizes(x, block_shape))
+    batch, coarse = divided(size_of(x, 0), math.prod(blocks)), [size_of(x, 1 + axis) for axis in range(count)]
+    tiles = with_sizes(x, *blocks, batch, *coarse, size_of(x, -1))
     order = (count, *(axis for block in range(count) for axis in (count + 1 + block, block)), 2 * count + 1)
-    fine = [(axis, size, 1) for axis, size in enumerate(blocks, 1)]
-    x = reshape(transpose(tiles, perm=order), shape=_sizes(x, -1, *fine, (count + 1, 1, 1)))
-    starts, ends = split.all(_margins(crops), count=2)
-    return slice_of(x, starts=starts, ends=shape_of(x, start=1, end=-1) - ends, axes=tuple(range(1, count + 1)))
+    fine = [size * block for size, block in zip(coarse, blocks, strict=True)]
+    x = with_sizes(transpose(tiles, perm=order), batch, *fine, size_of(x, -1))
+    return pad(x, pads=-_margins(crops), axes=tuple(range(1, count + 1)))

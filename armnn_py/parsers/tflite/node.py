@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from armnn_py.errors import UnsupportedError
+from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Quantization, Tensor, TensorInfo, constant
 from armnn_py.graph.operator import Rule
 from armnn_py.ops.elementwise import cast, clip, relu, tanh
@@ -16,6 +16,7 @@ from armnn_py.ops.quantization import clipped, dequantized, quantized
 from armnn_py.ops.shapes import reshape
 from armnn_py.parsers.tflite.flatbuffer import Table, span
 from armnn_py.parsers.tflite.schema import OperatorField
+from armnn_py.parsers.tflite.tensors import stated_scale
 
 if TYPE_CHECKING:
     from armnn_py.parsers.tflite.subgraph import Subgraph
@@ -48,8 +49,22 @@ class Node:
     op: str
     table: Table
     subgraph: Subgraph
+    input_indices: list[int]
+    inputs: list[Tensor | None]
     outputs: list[TensorInfo]
     """As the file declares them."""
+
+    def optional_input(self, position: int) -> Tensor | None:
+        return self.inputs[position] if position < len(self.inputs) else None
+
+    def input(self, position: int) -> Tensor:
+        if (tensor := self.optional_input(position)) is None:
+            raise GraphError(f"it lacks input {position}")
+        return tensor
+
+    def stated_scale(self, position: int) -> float:
+        """That of a 32-bit bias, whose TensorInfo has none."""
+        return stated_scale(self.subgraph.entry(self.input_indices[position]))
 
     def options(self, codes: str, *defaults: Any) -> list[Any]:
         """The first fields of the options. `codes` are their `struct` types, and `defaults` those of the last few."""
@@ -91,6 +106,11 @@ def fixed(x: Tensor, what: str) -> list[Any]:
     if x.known is None:
         raise UnsupportedError(f"its {what} must be constant")
     return list(x.known.ravel().tolist())
+
+
+def scalar(x: Tensor) -> Tensor:
+    """A tensor of one element with rank 0, which may serve as an attribute."""
+    return x if x.info.rank == 0 else reshape(x, shape=())
 
 
 def vector(x: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Array, Network, Source, Tensor, TensorInfo
+from armnn_py.graph.dims import OpenDimension, is_fixed
 from armnn_py.graph.inference import RULE_FAULTS
 from armnn_py.ops.elementwise import cast
 from armnn_py.ops.quantization import converted, dequantized, reinterpreted, same_storage
@@ -65,14 +66,18 @@ class Subgraph:
         self.table = file.model.tables(ModelField.SUBGRAPHS).at(index, "subgraph")
         self.variables: dict[object, Variable] = {}
         """By tensor index, or by a resource's name."""
-        self.resources: dict[Tensor, str] = {}
+        self.initial_values: dict[str, Tensor] | None = None
+        """In a subgraph that runs once before the others, what it has assigned to each resource."""
         self._entries, self._buffers = self.table.tables(SubGraphField.TENSORS), file.model.tables(ModelField.BUFFERS)
         self._declared: dict[int, Tensor] = {}
         self._values: dict[int, Tensor] = {}
 
+    def entry(self, index: int) -> Table:
+        return self._entries.at(index, "tensor")
+
     def declared(self, index: int) -> Tensor:
         if (tensor := self._declared.get(index)) is None:
-            tensor = self._declared[index] = read_tensor(self._entries.at(index, "tensor"), self._buffers)
+            tensor = self._declared[index] = read_tensor(self.entry(index), self._buffers)
             tensor.name = tensor.name or f"tensor_{index}"
         return tensor
 
@@ -108,18 +113,20 @@ class Subgraph:
         self.variables[key] = Variable(name, self.network.add_input(name, info))
         self.network.defaults[name] = initial
 
-    def assign(self, node: Node, position: int, value: Tensor) -> None:
-        """Give a new value to the variable that is one of a node's inputs."""
-        index = node.table.integers(OperatorField.INPUTS)[position]
-        if index in self.variables:
-            self.variables[index].value = _as_declared(value, self.declared(index).info)
+    def assign(self, key: object, value: Tensor) -> None:
+        """Give a variable its next value. State that the file passes in as an ordinary tensor is not kept."""
+        if variable := self.variables.get(key):
+            info = self.network.inputs[variable.name].info
+            if is_fixed(value.info.shape) and value.shape != info.shape:
+                raise GraphError(f"it changes the variable {variable.name!r} from {info} to {value.info}")
+            variable.value = _as_declared(value, info)
 
     def _read(self, index: int) -> Tensor:
         if index in self._values:
             return self._values[index]
         tensor = self.declared(index)
         if tensor.value is None and index not in self.variables:
-            entry = self._entries.at(index, "tensor")
+            entry = self.entry(index)
             if tensor.info.size == 0:
                 return Tensor(tensor.info, tensor.name, initial_state(entry, tensor.info))
             if not entry.scalar(TensorField.IS_VARIABLE, "?"):
@@ -132,14 +139,15 @@ class Subgraph:
         code, indices = table.scalar(OperatorField.OPCODE_INDEX, "I"), table.integers(OperatorField.OUTPUTS)
         if code >= len(self.file.operator_names):
             raise damaged(f"it refers to operator code {code}, but has {len(self.file.operator_names)}")
-        inputs = [None if index == -1 else self._read(index) for index in table.integers(OperatorField.INPUTS)]
+        read = table.integers(OperatorField.INPUTS)
+        inputs = [None if index == -1 else self._read(index) for index in read]
         outputs = [self.declared(index) for index in indices]
-        node = Node(self.file.operator_names[code], table, self, [tensor.info for tensor in outputs])
+        node = Node(self.file.operator_names[code], table, self, read, inputs, [tensor.info for tensor in outputs])
         name, layers = outputs[0].name if outputs else f"{node.op}_{position}", self.network.layers
         start = len(layers)
         with self.network.building(Source(name, node.op)):
             try:
-                results = _translated(node, inputs)
+                results = _translated(node)
             except UnsupportedError as reason:
                 if not outputs:  # It acts through a side effect, which a stand-in would lose.
                     raise UnsupportedError(f"{node.op} operator {name!r}: {reason}") from reason
@@ -155,10 +163,14 @@ class Subgraph:
             self.network.label(tensor, declared.name)
 
 
-def _translated(node: Node, inputs: list[Tensor | None]) -> list[Tensor]:
+def _translated(node: Node) -> list[Tensor]:
     if (translator := TRANSLATORS.get(node.op)) is None:
         raise UnsupportedError(f"the TFLite operator {node.op} is not implemented")
-    result = translator.build(node, *(inputs if translator.stored else [x and dequantized(x) for x in inputs]))
+    inputs = node.inputs if translator.stored else [x and dequantized(x) for x in node.inputs]
+    try:
+        result = translator.build(node, *inputs)
+    except OpenDimension as size:
+        raise UnsupportedError("it needs a size that is not known before the run") from size
     results = [result] if isinstance(result, Tensor) else result
     return [_as_declared(tensor, info) for tensor, info in zip(results, node.outputs, strict=True)]
 

@@ -63,6 +63,12 @@ def initial_state(table: Table, info: TensorInfo) -> Array:
     return np.full(shape, info.quantization.zero_points[0] if info.quantization else 0, info.dtype)
 
 
+def stated_scale(table: Table) -> float:
+    quantization = table.table(TensorField.QUANTIZATION)
+    (scale,) = quantization.array(QuantizationField.SCALE, np.float32).tolist() if quantization else ()
+    return float(scale)
+
+
 def _quantization(table: Table | None, info: TensorInfo, is_constant: bool) -> Quantization | None:
     """That of an 8- or 16-bit tensor. TFLite's kernels ignore a bias's own scale, and derive it."""
     if table is None or info.dtype.kind not in "iu" or info.dtype.itemsize > 2:

@@ -12,8 +12,9 @@ from armnn_py.ops.elementwise import sqrt
 from armnn_py.ops.movement import slice_of, transpose
 from armnn_py.ops.pooling import average_pool
 from armnn_py.ops.quantization import transposed_constant
-from armnn_py.ops.shapes import reshape, squeeze, unsqueeze
-from armnn_py.parsers.tflite.node import NONE, Node, activated, builtin, scaled_bias, vector
+from armnn_py.ops.shapes import reshape
+from armnn_py.ops.statistics import lrn
+from armnn_py.parsers.tflite.node import Node, activated, builtin, scaled_bias, vector
 
 _PADDINGS = ("same_upper", None)
 
@@ -140,14 +141,8 @@ def _l2_pool(node: Node, x: Tensor) -> Tensor:
 
 @builtin("LOCAL_RESPONSE_NORMALIZATION")
 def _local_response_normalization(node: Node, x: Tensor) -> Tensor:
-    """A sum over neighbouring channels is a pool in which the channels are a spatial axis."""
     radius, bias, alpha, beta = node.options("ifff")
-    if isinstance(channels := x.shape[-1], int):
-        radius = min(radius, channels)
-    size, still = 2 * radius + 1, (0,) * (x.rank - 2)
-    window = {"kernel": (*(1 for _ in still), size), "pads": (*still, radius) * 2, "count_pads": True}
-    means = squeeze(average_pool(unsqueeze(x * x, axes=(-1,)), **window), axes=(-1,))
-    return x * (means * (alpha * size) + bias) ** -beta
+    return lrn(x, size=2 * radius + 1, alpha=alpha * (2 * radius + 1), beta=beta, bias=bias, axis=-1)
 
 
 @builtin("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", stored=True)
@@ -163,4 +158,4 @@ def _resize(node: Node, x: Tensor, sizes: Tensor) -> Tensor:
         raise UnsupportedError("aligned corners together with half-pixel centres are not implemented")
     if corners:
         sampling["coordinates"] = "align_corners"
-    return node.layer("Resize", x, activation=NONE, sizes=vector(sizes), axes=(1, 2), **sampling)
+    return node.layer("Resize", x, sizes=vector(sizes), axes=(1, 2), **sampling)
