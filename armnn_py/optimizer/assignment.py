@@ -17,6 +17,8 @@ PLANNER = "Planner"
 """Stands as the backend of shape arithmetic, which is evaluated once per plan and is no step of a run."""
 RUNTIME = "Runtime"
 """Stands as the backend of If and Loop, whose inner layers are placed like any others."""
+IN_FLOAT = "so it runs in float"
+"""Ends the refusal of a quantised layer that is computed between conversions."""
 
 _LARGEST_PLANNED_WEIGHTS = 4096  # Elements. Work on more is a backend's, whatever else it reads.
 _MOST_NAMES_PER_REASON = 8
@@ -57,7 +59,7 @@ class Assigner:
                 if reason is None:
                     return replace(layer, backend=id, refusals={**layer.refusals, **refusals})
                 if _has_simpler_form(layer):
-                    kept = {id: f"{reason}, so it runs in float"} if is_quantized(layer) else {}
+                    kept = {id: f"{reason}, {IN_FLOAT}"} if is_quantized(layer) else {}
                     return replace(layer, refusals=kept)
             refusals[id] = layer.attributes.get("unsupported", reason)
         return replace(layer, refusals=refusals)

@@ -1,0 +1,41 @@
+"""Reports on networks, plans and runs. They are plain frozen data: the commands and the inspector print them."""
+
+from armnn_py.inspection.comparison import Comparison, LayerComparison, compare
+from armnn_py.inspection.devices import BackendReport, available_backends
+from armnn_py.inspection.file_graph import file_graph
+from armnn_py.inspection.layers import LayerReport, TensorReport
+from armnn_py.inspection.memory import ArenaReport, BlockReport, MemoryReport, PlaceChange, Tenant, memory_reports
+from armnn_py.inspection.placement import FactoryReport, Placement, placement
+from armnn_py.inspection.profile import Latency, LayerProfile, Profile, Profiler, latency
+from armnn_py.inspection.tensors import TensorStatistics, capture, channel_map, tensor_statistics
+from armnn_py.inspection.trace import chrome_trace
+
+__all__ = [
+    "ArenaReport",
+    "BackendReport",
+    "BlockReport",
+    "Comparison",
+    "FactoryReport",
+    "Latency",
+    "LayerComparison",
+    "LayerProfile",
+    "LayerReport",
+    "MemoryReport",
+    "PlaceChange",
+    "Placement",
+    "Profile",
+    "Profiler",
+    "Tenant",
+    "TensorReport",
+    "TensorStatistics",
+    "available_backends",
+    "capture",
+    "channel_map",
+    "chrome_trace",
+    "compare",
+    "file_graph",
+    "latency",
+    "memory_reports",
+    "placement",
+    "tensor_statistics",
+]

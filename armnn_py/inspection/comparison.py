@@ -1,0 +1,144 @@
+"""Two backend lists, layer by layer.
+
+The tensors that the file names are the meeting points. A layer's accumulated error is against a whole run of the
+reference. Its own error is against the file's nodes that it stands for, run by the reference on the very inputs
+that the layer had, so that a fault shows in the layer that makes it and in no later one.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from armnn_py.graph import Array, Layer, Network, Tensor
+from armnn_py.graph.dims import inverse
+from armnn_py.graph.quantized import real_values, stored_values
+from armnn_py.inspection.tensors import is_numeric
+from armnn_py.optimizer import optimize
+from armnn_py.optimizer.selection import BackendOptions
+from armnn_py.runtime import Runtime
+from armnn_py.runtime.feeds import clean_input
+
+TOLERANCE = 1e-3
+HALF_TOLERANCE = 2e-2
+
+
+@dataclass(frozen=True, slots=True)
+class LayerComparison:
+    """An error is the largest difference: in steps for integers, and for floats as a share of the largest value."""
+
+    name: str
+    op: str
+    backend: str
+    tensor: str
+    own_error: float
+    accumulated_error: float
+    in_steps: bool
+    wrong: bool
+    """Its own error is over the tolerance. Quantised values may be one step off."""
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    backends: tuple[str, ...]
+    reference: tuple[str, ...]
+    tolerance: float
+    layers: tuple[LayerComparison, ...]
+    """A layer whose result the file does not name is judged with the next one whose result it does."""
+
+    @property
+    def first_wrong(self) -> LayerComparison | None:
+        return next((layer for layer in self.layers if layer.wrong), None)
+
+
+def compare(
+    network: Network,
+    inputs: Mapping[str, Any],
+    backends: Sequence[str],
+    reference: Sequence[str] = ("CpuRef",),
+    *,
+    tolerance: float | None = None,
+    threads: int | None = None,
+    pin: Mapping[str, str] | None = None,
+    backend_options: BackendOptions | None = None,
+    fp16: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Comparison:
+    """Hold `backends` to `reference` on a parsed network. `pin` and `fp16` apply to the first list alone."""
+    tolerance = (HALF_TOLERANCE if fp16 else TOLERANCE) if tolerance is None else tolerance
+    optimized = optimize(network, backends, pin=pin, backend_options=backend_options, fp16=fp16)
+    outermost, seen = set(optimized.network.layers), list[tuple[Layer, Tensor, Array]]()
+
+    def observer(layer: Layer, read: Callable[[Tensor], Any]) -> None:
+        for tensor in layer.outputs if layer in outermost else ():
+            twin = network.named.get(tensor.name) or network.named.get(re.sub(r"#\d+$", "", tensor.name))
+            if twin and twin in network.producers and is_numeric(value := read(tensor)):
+                seen.append((layer, twin, _in_file_form(value, tensor, twin)))
+
+    with Runtime(threads=threads) as runtime:
+        runtime.network(runtime.load_network(optimized)).run(inputs, observer=observer)
+    given = {**network.defaults, **inputs}
+    known = {tensor: clean_input(name, given.get(name), tensor.info) for name, tensor in network.inputs.items()}
+    order = {layer: index for index, layer in enumerate(network.layers)}
+
+    def by_reference(wanted: Iterable[Tensor]) -> dict[Tensor, Array]:
+        part, feeds = _part(network, order, list(wanted), known)
+        with Runtime(threads=threads) as runtime:
+            id = runtime.load_network(optimize(part, reference, backend_options=backend_options))
+            return {part.outputs[name]: value for name, value in runtime.enqueue_workload(id, feeds).items()}
+
+    whole, layers = by_reference(twin for _, twin, _ in seen), []
+    for layer, twin, value in seen:
+        own = _error(value, known[twin] if twin in known else by_reference([twin])[twin])
+        in_steps = value.dtype.kind in "iub"
+        limit = int(bool(twin.info.quantization) or value.dtype in (np.int8, np.uint8)) if in_steps else tolerance
+        errors = own, _error(value, whole[twin])
+        layers.append(LayerComparison(layer.name, layer.op, layer.backend, twin.name, *errors, in_steps, own > limit))
+        if value.shape == whole[twin].shape:
+            known[twin] = value
+        if progress:
+            progress(len(layers), len(seen))
+    return Comparison(tuple(optimized.backends), tuple(reference), tolerance, tuple(layers))
+
+
+def _in_file_form(value: Array, tensor: Tensor, twin: Tensor) -> Array:
+    if tensor.permutation:
+        value = value.transpose(inverse(tensor.permutation))
+    return value if value.dtype == twin.dtype else stored_values(real_values(value, tensor.info), twin.info)
+
+
+def _part(
+    network: Network, order: Mapping[Layer, int], wanted: list[Tensor], known: Mapping[Tensor, Any]
+) -> tuple[Network, dict[str, Any]]:
+    """The layers that lead from known tensors to the wanted ones, and the inputs to run them with."""
+    part, feeds, layers = Network(network.name), {}, set[Layer]()
+    pending, reached = list(wanted), set[Tensor]()
+    while pending:
+        if (tensor := pending.pop()) in reached:
+            continue
+        reached.add(tensor)
+        if tensor in known:
+            part.inputs[name := f"input {len(feeds)}"] = tensor
+            feeds[name] = known[tensor]
+        elif (layer := network.producers.get(tensor)) is not None:
+            layers.add(layer)
+            pending += layer.operands
+    for layer in sorted(layers, key=order.__getitem__):
+        part.append(layer)
+    part.outputs = {f"output {index}": tensor for index, tensor in enumerate(dict.fromkeys(wanted))}
+    return part, feeds
+
+
+def _error(value: Array, expected: Array) -> float:
+    """Infinite if the shapes differ, or if the two are not NaN and infinite in the same places."""
+    if value.shape != expected.shape:
+        return math.inf
+    got, wanted = value.astype(np.float64), expected.astype(np.float64)
+    finite = np.isfinite(got) & np.isfinite(wanted)
+    if not np.array_equal(got[~finite], wanted[~finite], equal_nan=True):
+        return math.inf
+    difference = float(np.abs(got[finite] - wanted[finite]).max(initial=0))
+    return difference if value.dtype.kind in "iub" else difference / (np.abs(wanted[finite]).max(initial=0).item() or 1)

@@ -1,0 +1,29 @@
+"""Which backends work on this machine, and on what."""
+
+from dataclasses import dataclass
+
+from armnn_py.backends import backend_registry
+from armnn_py.errors import BackendError
+from armnn_py.optimizer.selection import BackendOptions
+
+
+@dataclass(frozen=True, slots=True)
+class BackendReport:
+    id: str
+    description: str
+    """What it runs on, or why it is not available."""
+    available: bool = True
+    devices: tuple[str, ...] = ()
+    """All that it could run on, if it has a choice."""
+
+
+def available_backends(options: BackendOptions | None = None) -> tuple[BackendReport, ...]:
+    """Every registered backend, the unavailable ones too."""
+    reports = []
+    for id in backend_registry.ids():
+        try:
+            backend = backend_registry.create(id, (options or {}).get(id))
+            reports.append(BackendReport(id, backend.description, devices=tuple(backend.devices())))
+        except BackendError as fault:
+            reports.append(BackendReport(id, str(fault), available=False))
+    return tuple(reports)

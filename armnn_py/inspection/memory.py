@@ -1,0 +1,136 @@
+"""What a plan keeps where in its arenas, and for how long. Times are positions among the plan's layers."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from armnn_py.memory import ArenaLayout, Block, TensorHandle
+from armnn_py.runtime.loaded import LoadedNetwork
+from armnn_py.runtime.plan import Plan
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    """A tensor in a block, from the layer that writes it to the last that reads it."""
+
+    name: str
+    kind: Literal["tensor", "view", "in place", "scratch"]
+    offset: int
+    size: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, slots=True)
+class BlockReport:
+    """An alias group: one place in the arena with one lifetime. Its first tenant owns it."""
+
+    offset: int
+    size: int
+    first: int
+    last: int
+    tenants: tuple[Tenant, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ArenaReport:
+    manager: str
+    size: int
+    lower_bound: int
+    """The most bytes that are in use at once."""
+    without_reuse: int
+    """The size if every tensor had a place of its own."""
+    blocks: tuple[BlockReport, ...]
+    in_use: tuple[int, ...]
+    """Bytes, at each layer."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlaceChange:
+    """A tensor takes its place as a layer starts, or gives it up as one ends."""
+
+    kind: Literal["take", "give up"]
+    manager: str
+    tenant: Tenant
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryReport:
+    plan: int
+    """The number that the plan's events carry."""
+    layers: tuple[str, ...]
+    weights: int
+    """Bytes, of the whole network."""
+    arenas: tuple[ArenaReport, ...]
+
+    def changes(self) -> dict[str, list[PlaceChange]]:
+        """What happens to the arenas at each layer, by its name."""
+        changes: dict[str, list[PlaceChange]] = {name: [] for name in self.layers}
+        tenants = [(arena.manager, t) for arena in self.arenas for block in arena.blocks for t in block.tenants]
+        for manager, tenant in tenants:
+            changes[self.layers[tenant.first]].append(PlaceChange("take", manager, tenant))
+        for manager, tenant in tenants:
+            changes[self.layers[tenant.last]].append(PlaceChange("give up", manager, tenant))
+        return changes
+
+
+def memory_reports(loaded: LoadedNetwork) -> tuple[MemoryReport, ...]:
+    """One for the latest plan of each segment that has run. They share their arenas, one after another."""
+    weights = loaded.resources.weight_bytes
+    return tuple(_report(plan, weights) for plan in current_plans(loaded))
+
+
+def current_plans(loaded: LoadedNetwork) -> list[Plan]:
+    latest = {plan.layers[0]: plan for plan in loaded.plans.values() if plan.layers}
+    return [latest[layer] for layer in loaded.optimized.layers if layer in latest]
+
+
+def handle_names(plan: Plan) -> dict[TensorHandle, str]:
+    names = {port.handle: port.tensor.name for port in plan.inputs}
+    return names | {handle: tensor.name for tensor, handle in plan.handles.items()}
+
+
+def place_of(plan: Plan, handle: TensorHandle) -> tuple[Block | None, int]:
+    """The block that a handle lies in, and its offset in the arena."""
+    displacement = 0
+    while handle.parent is not None:
+        displacement, handle = displacement + handle.displacement, handle.parent
+    block = plan.blocks.get(handle)
+    return block, displacement + (block.offset if block else 0)
+
+
+def _report(plan: Plan, weights: int) -> MemoryReport:
+    first = {tensor: time for time, layer in enumerate(plan.layers) for tensor in layer.outputs}
+    last = first | {tensor: time for time, layer in enumerate(plan.layers) for tensor in layer.operands}
+    last |= {port.tensor: len(plan.layers) - 1 for port in plan.outputs}
+    tenants = defaultdict[Block, list[Tenant]](list)
+    held = [*((port.tensor, port.handle) for port in plan.inputs), *plan.handles.items()]
+    for tensor, handle in sorted(held, key=lambda pair: pair[1].parent is not None):
+        block, offset = place_of(plan, handle)
+        if block:
+            kind: Literal["tensor", "view", "in place"]
+            kind = "in place" if tensor in plan.in_place else "view" if handle.parent else "tensor"
+            tenants[block].append(Tenant(tensor.name, kind, offset, handle.nbytes, first.get(tensor, 0), last[tensor]))
+    for _, block in plan.scratch:
+        name = f"{plan.layers[block.first].name}:scratch"
+        tenants[block].append(Tenant(name, "scratch", block.offset, block.size, block.first, block.last))
+    arenas = [_arena(manager.name, layout, tenants, len(plan.layers)) for manager, layout in plan.arenas.items()]
+    return MemoryReport(plan.number, tuple(layer.name for layer in plan.layers), weights, tuple(arenas))
+
+
+def _arena(manager: str, layout: ArenaLayout, tenants: dict[Block, list[Tenant]], duration: int) -> ArenaReport:
+    changes = [0] * (duration + 1)
+    for block in layout.blocks:
+        changes[block.first] += block.size
+        changes[block.last + 1] -= block.size
+    return ArenaReport(
+        manager,
+        layout.size,
+        layout.lower_bound,
+        sum(tenant.size for block in layout.blocks for tenant in tenants[block]),
+        tuple(BlockReport(b.offset, b.size, b.first, b.last, tuple(tenants[b])) for b in layout.blocks),
+        tuple(itertools.accumulate(changes[:-1])),
+    )
