@@ -4,21 +4,8 @@ from libc.math cimport INFINITY, isnan
 
 from armnn_py._ext.step cimport Operand, Step, floats
 
-cdef enum:
-    AXES = 3  # A window with fewer gets leading axes of size 1.
-    OUTSIDE = -1
-    PADDING = -2
-
-ctypedef struct Axis:
-    Py_ssize_t size, output, kernel, stride, dilation, before, after
-
 
 cdef class WindowStep(Step):
-    cdef Operand x, y
-    cdef Axis axes[AXES]
-    cdef Py_ssize_t channels, taps
-    cdef bint transposed
-
     cdef bind(self, x, y, window):
         self.x, self.y, self.channels = self.operand(x), self.operand(y), x.shape[len(x.shape) - 1]
         self.tasks, self.taps = x.shape[0], 1

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py.backends.contract import SUPPORTED, Backend, Binding, Steps, Support, Workload, WorkloadFactory
+from armnn_py.backends.cpu_ref.integers import IntegerWorkload, has_integer_loop
 from armnn_py.backends.cpu_ref.loops import LoopWorkload, has_loop
 from armnn_py.graph import Layer, operator_named
 from armnn_py.graph.network import evaluate
@@ -38,6 +39,8 @@ class NumPyWorkload(Workload):
 
 class RefWorkloadFactory(WorkloadFactory):
     def create_workload(self, layer: Layer) -> Workload:
+        if has_integer_loop(layer):
+            return IntegerWorkload(layer)
         return LoopWorkload(layer) if has_loop(layer) else NumPyWorkload(layer)
 
 
