@@ -11,7 +11,7 @@ from armnn_py.errors import ArmnnError, GraphError
 from armnn_py.graph.dims import OpenDimension, Shape, Symbol, is_fixed
 from armnn_py.graph.info import Array, TensorInfo
 from armnn_py.graph.layer import Tensor
-from armnn_py.graph.operator import REQUIRED, Operator
+from armnn_py.graph.operator import REQUIRED, Operator, Rule
 
 FOLLOW_LIMIT = 64  # Elements. Enough for any shape, list of axes or list of pads.
 
@@ -19,6 +19,13 @@ RULE_FAULTS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeErr
 """What a rule raises when a file gives it the wrong number, rank or kind of operands."""
 
 _SYMBOLIC_ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.floor_divide}
+_STATED_RANKS: dict[str, Rule] = {
+    "Shape": lambda _: 1,
+    "Flatten": lambda _: 2,
+    "Transpose": lambda given: None if given["perm"] is None else len(given["perm"]),
+    "Reshape": lambda given: len(given["shape"]) if isinstance(given["shape"], tuple) else None,
+}
+"""The operators whose output has a known rank even if their input has none."""
 
 
 def as_attribute(array: Array) -> Any:
@@ -69,6 +76,8 @@ def output_infos(
             shapes = apply_shape_rule(operator, [tensor and tensor.info.shape for tensor in inputs], attributes)
         except OpenDimension:
             pass
+    elif operator.name in _STATED_RANKS and (rank := _STATED_RANKS[operator.name](attributes)) is not None:
+        shapes = [tuple(Symbol() for _ in range(rank))]
     if len(shapes) != len(infos):
         raise GraphError(f"its attributes describe {len(shapes)} outputs, not {len(infos)}")
     return [info.with_shape(shape) for info, shape in zip(infos, shapes, strict=True)]

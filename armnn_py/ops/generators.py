@@ -26,7 +26,7 @@ def _range_shape(*, start: Any, limit: Any, delta: Any, **_: object) -> Shape:
 @primitive("Range", _range_shape, dtype=_stated_type)
 def range_of(*, limit: float, dtype: np.dtype[Any], start: float = 0, delta: float = 1) -> Array:
     (count,) = _range_shape(start=start, limit=limit, delta=delta)
-    return np.asarray(start + np.arange(int(count)) * delta)  # type: ignore[arg-type]
+    return np.asarray(start + np.arange(int(count)) * delta)
 
 
 def _generator(seed: float | None) -> Any:

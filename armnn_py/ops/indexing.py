@@ -21,7 +21,7 @@ def _element_shape(x: Shape, indices: Shape, *, axis: int) -> Shape:
 
 def _along(indices: Array, axis: int) -> tuple[Array, ...]:
     """Each element's own place, with `indices` in the place of one axis."""
-    places = list(np.indices(indices.shape, sparse=True))
+    places: list[Array] = list(np.indices(indices.shape, sparse=True))
     places[axis] = indices
     return tuple(places)
 
@@ -32,9 +32,9 @@ def gather_elements(x: Array, indices: Array, *, axis: int = 0) -> Array:
 
 
 def _slices_shape(x: Shape, indices: Shape, *, batch_dims: int) -> Shape:
-    if not 0 <= batch_dims < len(indices) or not batch_dims + int(indices[-1]) <= len(x):  # type: ignore[arg-type]
+    if not 0 <= batch_dims < len(indices) or not batch_dims + int(indices[-1]) <= len(x):
         raise GraphError("its indices have more axes than its data")
-    return (*indices[:-1], *x[batch_dims + int(indices[-1]) :])  # type: ignore[arg-type]
+    return (*indices[:-1], *x[batch_dims + int(indices[-1]) :])
 
 
 @primitive("GatherND", _slices_shape, dtype=indexed_type, moves=True)

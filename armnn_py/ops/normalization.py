@@ -25,7 +25,9 @@ def softmax(x: Array, *, axis: int = -1) -> Array:
 @primitive("LogSoftmax", along_axis)
 def log_softmax(x: Array, *, axis: int = -1) -> Array:
     shifted = _shifted(x, axis)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis, keepdims=True)))
+    # One power is exactly 1. Keeping it out of the sum preserves the digits of a probability close to 1.
+    others = np.exp(shifted).sum(axis, keepdims=True, where=shifted != 0)
+    return np.asarray(shifted - np.log1p(others + ((shifted == 0).sum(axis, keepdims=True) - 1)))
 
 
 def _layer_norm_shape(x: Shape, *factors: Shape | None, axis: int, **_: object) -> Shape:

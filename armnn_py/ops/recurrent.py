@@ -156,16 +156,14 @@ def _one_direction(
         bias = bias + later
     projected = mat_mul(x, transpose(weights, perm=(1, 0)), bias)
     state = [part or expand(constant(0, x.dtype), shape=shape_from(size_of(x, 1), size)) for part in initial]
-    if lengths or x.shape[0] != 1:
+    if lengths or size_of(x, 0) != 1:
         return list(recurrence.all(projected, recurrent, extra, lengths, *state, cell=cell, reverse=reverse))
     state = cell(_entry(projected, 0), recurrent, extra, *state)
     return [unsqueeze(state[0], axes=(0,)), *state]
 
 
 def _entry(x: Tensor, index: int) -> Tensor:
-    return squeeze(
-        x if x.info.shape and x.shape[0] == 1 else slice_of(x, starts=(index,), ends=(index + 1,)), axes=(0,)
-    )
+    return squeeze(x if size_of(x, 0) == 1 else slice_of(x, starts=(index,), ends=(index + 1,)), axes=(0,))
 
 
 def _stacked(parts: tuple[Tensor, ...], axis: int) -> Tensor:

@@ -16,6 +16,7 @@ _ROUNDING = {
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,
     "ceil": np.ceil,
+    "floor_unless_shrinking": np.floor,
 }
 _COORDINATES = (
     "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
@@ -79,9 +80,9 @@ def _positions(size: int, count: int, scale: float, coordinates: str, crop: tupl
     if coordinates == "tf_half_pixel_for_nn":
         return (index + 0.5) / scale
     if coordinates == "align_corners":
-        return index * (size - 1) / (width - 1) if count > 1 else index
+        return index * (size - 1) / (count - 1) if count > 1 else index
     if coordinates == "tf_crop_and_resize":
-        share = index / (width - 1) if count > 1 else index + 0.5
+        share = index / (count - 1) if count > 1 else index + 0.5
         return (crop[0] + share * (crop[1] - crop[0])) * (size - 1)
     if coordinates == "pytorch_half_pixel" and count == 1:
         return index
@@ -117,7 +118,9 @@ def resize_taps(x: Sequence[int], attributes: Mapping[str, Any]) -> dict[int, Ta
         position = _positions(size, count, scale or 1, attributes["coordinates"], crop)
         if attributes["mode"] == "nearest":
             # Rounding off the division's error keeps a position that is exactly halfway on the tie.
-            indices, weights = _ROUNDING[attributes["rounding"]](position.round(9))[:, None], np.ones((count, 1))
+            shrinking = attributes["rounding"] == "floor_unless_shrinking" and (scale or 1) < 1
+            rounded = _ROUNDING["ceil" if shrinking else attributes["rounding"]](position.round(9))
+            indices, weights = rounded[:, None], np.ones((count, 1))
         else:
             indices, weights = _filter_taps(position, size, scale or 1, attributes)
         outside = (position < 0) | (position > size - 1) if cropping else None

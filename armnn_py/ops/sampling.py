@@ -39,13 +39,14 @@ def sample(
     """[channels, *positions' shape] from [channels, *spatial]. A mirror stands `inset` inside the outermost centres."""
     total: Any = 0
     for corner in itertools.product(*[_taps(position, mode) for position in positions]):
-        places, weight = [], np.float64(1)
+        places: list[Any] = [slice(None)]
+        weight = np.float64(1)
         for (index, share), size in zip(corner, picture.shape[1:], strict=True):
             if padding == "reflection":
                 index = _mirrored(index, inset, size - 1 - inset)
             weight = weight * share * ((index >= 0) & (index < size) if padding == "zeros" else 1)
             places.append(np.nan_to_num(index).clip(0, size - 1).astype(np.intp))
-        total = total + picture[(slice(None), *places)] * weight
+        total = total + picture[tuple(places)] * weight
     return np.asarray(total)
 
 

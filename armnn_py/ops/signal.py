@@ -30,7 +30,7 @@ def _transform_shape(x: Shape, *, axis: int, length: Any, inverse: bool, oneside
 @primitive("DFT", _transform_shape)
 def dft(x: Array, *, axis: int = -2, length: int | None = None, inverse: bool = False, onesided: bool = False) -> Array:
     """`onesided` leaves out the mirrored half of the spectrum: of the result, or if `inverse`, of the input."""
-    signal, axis = x.astype(np.float64) @ np.array([1, 1j])[: x.shape[-1]], axis % x.ndim
+    signal, axis = x[..., 0] + 1j * x[..., 1:].sum(-1), axis % x.ndim
     if inverse and onesided:
         return np.fft.irfft(signal, length, axis)[..., None]
     spectrum = (np.fft.ifft if inverse else np.fft.fft)(signal, length, axis)

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from armnn_py.graph import Tensor, constant
-from armnn_py.graph.dims import axis_index
-from armnn_py.ops.movement import concat
+from armnn_py.ops.generators import range_of
+from armnn_py.ops.movement import concat, gather
 from armnn_py.ops.shapes import reshape, shape_of
 
 Size: TypeAlias = Any
@@ -15,13 +15,20 @@ Size: TypeAlias = Any
 
 def size_of(x: Tensor, *axes: int) -> Size:
     """The product of the sizes of these axes."""
-    chosen = [axis_index(axis, x.rank) for axis in axes]
-    fixed = math.prod(dim for axis in chosen if isinstance(dim := x.shape[axis], int))
-    sizes = [shape_of(x, start=axis, end=axis + 1) for axis in chosen if not isinstance(x.shape[axis], int)]
+    dims = {axis: None if x.info.shape is None else x.shape[axis] for axis in axes}
+    fixed = math.prod(dim for dim in dims.values() if isinstance(dim, int))
+    sizes = [gather(shape_of(x), np.array([axis])) for axis, dim in dims.items() if not isinstance(dim, int)]
     if not sizes:
         return fixed
-    size = math.prod(sizes[1:], start=sizes[0])  # type: ignore[call-overload]
+    size = math.prod(sizes[1:], start=sizes[0])
     return size if fixed == 1 else size * fixed
+
+
+def axes_from(first: int, x: Tensor) -> Any:
+    """The axes of `x` from `first` on: a tuple, or a tensor if the rank is open."""
+    if x.info.shape is not None:
+        return tuple(range(first, x.rank))
+    return range_of(start=first, limit=as_scalar(shape_of(shape_of(x))), dtype=np.dtype(np.int64))
 
 
 def shape_from(*sizes: Size) -> tuple[int, ...] | Tensor:

@@ -8,12 +8,15 @@ from armnn_py.ops.elementwise import equal, sqrt, where
 from armnn_py.ops.movement import pad, slice_of
 from armnn_py.ops.normalization import layer_norm
 from armnn_py.ops.shapes import reshape, shape_of, unsqueeze
+from armnn_py.ops.sizes import axes_from
 
 
 def per_channel(values: Tensor, x: Tensor) -> Tensor:
     """`values`, whose first axis is the channels, in a shape that broadcasts against `x`."""
-    missing = range(values.rank, x.rank - 1)
-    return unsqueeze(values, axes=tuple(missing)) if missing else values
+    missing = axes_from(values.rank + 1, x)
+    if isinstance(missing, Tensor):
+        return unsqueeze(values, axes=missing - 1)
+    return unsqueeze(values, axes=tuple(axis - 1 for axis in missing)) if missing else values
 
 
 @composite("BatchNormalization", first_shape)

@@ -58,7 +58,7 @@ def string_normalizer(
     x: Array, *, stopwords: tuple[str, ...] = (), is_case_sensitive: bool = False, case_change_action: str = "NONE"
 ) -> Array:
     fold = str if is_case_sensitive else str.lower
-    change = {"NONE": str, "LOWER": str.lower, "UPPER": str.upper}[case_change_action]
+    change: Any = {"NONE": str, "LOWER": str.lower, "UPPER": str.upper}[case_change_action]
     dropped = set(map(fold, stopwords))
     kept = [change(text) for text in x.flat if fold(text) not in dropped]
     return np.array(kept or [""], object).reshape(*x.shape[:-1], -1)

@@ -58,7 +58,7 @@ def col_to_im(columns: Array, *, sizes: tuple[int, ...], kernel: tuple[int, ...]
     places = _window_places(sizes, sliding_window(sizes, kernel, window)).ravel()
     blocks = columns.reshape(len(columns), columns.shape[1] // math.prod(kernel), len(places))
     image = np.zeros((*blocks.shape[:2], math.prod(sizes) + 1), columns.dtype)  # The last pixel takes the padding.
-    np.add.at(image, (..., places), blocks)
+    np.add.at(np.moveaxis(image, 2, 0), places, np.moveaxis(blocks, 2, 0))
     return image[..., :-1].reshape(*blocks.shape[:2], *sizes)
 
 
@@ -106,7 +106,7 @@ def image_decoder(data: Array, *, pixel_format: str = "RGB") -> Array:
     formats = ("BMP", "JPEG", "JPEG2000", "TIFF", "PNG", "WEBP", "PPM")
     try:
         with Image.open(io.BytesIO(data.tobytes()), formats=formats) as picture:
-            pixels = np.atleast_3d(picture.convert("L" if pixel_format == "Grayscale" else "RGB"))
+            pixels = np.atleast_3d(np.asarray(picture.convert("L" if pixel_format == "Grayscale" else "RGB")))
     except (OSError, SyntaxError, Image.DecompressionBombError) as fault:
         raise RunError(f"its input is not a picture that can be read ({fault})") from fault
     return pixels[..., ::-1] if pixel_format == "BGR" else pixels

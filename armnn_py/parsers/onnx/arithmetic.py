@@ -55,7 +55,8 @@ def _running(node: Node, x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse
     return OPERATORS[node.op](x, axis=scalar(axis), exclusive=bool(exclusive), reverse=bool(reverse))
 
 
-@translates(*(f"Reduce{kind}" for kind in ["Sum", "Prod", "Max", "Min", "Mean", "L1", "L2", "SumSquare", "LogSum", "LogSumExp"]))
+@translates("ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceMean")
+@translates("ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp")
 def _reduce(
     node: Node,
     x: Tensor,
@@ -81,9 +82,11 @@ def _gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    if a.info.rank not in (2, None) or b.info.rank not in (2, None):
-        raise GraphError("its first two inputs must be matrices")
-    a, b = transposed(a, (1, 0)) if transA else a, transposed(b, (1, 0)) if transB else b
+    if b.info.rank not in (2, None):
+        raise GraphError("its second input must be a matrix")
+    if transA and (rank := a.info.rank or 2) > 1:
+        a = transposed(a, (*range(rank - 2), rank - 1, rank - 2))
+    b = transposed(b, (1, 0)) if transB else b
     if c is None or beta == 0:
         return _scaled(mat_mul(a, b), alpha)
     columns = b.info.shape and b.shape[1]

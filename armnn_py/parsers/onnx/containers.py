@@ -69,7 +69,7 @@ def _split(node: Node, x: Tensor, sizes: Tensor | None = None, *, axis: int = 0,
     if sizes and sizes.info.rank == 1 and 0 < (count := sizes.info.size or 0) <= _MOST_PIECES:
         pieces = split.all(x, axis=axis, count=count, sizes=sizes)
     elif isinstance(total, int) and total > 0 and (sizes is None or sizes.known is not None):
-        size = sizes and sizes.known
+        size = sizes.known if sizes else None
         if total <= _MOST_PIECES * (1 if size is None else size.max()):
             lengths = containers.piece_sizes(total, size)
             pieces = split.all(x, axis=axis, count=len(lengths), sizes=lengths)

@@ -12,6 +12,7 @@ from armnn_py.ops.pooling import average_pool, max_pool
 from armnn_py.ops.reduction import reduce_max, reduce_mean, reduce_sum
 from armnn_py.ops.resize import resize
 from armnn_py.ops.shapes import flatten, reshape, shape_of
+from armnn_py.ops.sizes import axes_from
 from armnn_py.ops.statistics import batch_norm, group_norm
 from armnn_py.ops.vision import lp_pool, max_pool_indices
 from armnn_py.parsers.onnx.casts import converted
@@ -120,12 +121,12 @@ def _lp_pool(node: Node, x: Tensor, /, *, p: int = 2, **given: Any) -> Tensor:
 
 @translates("GlobalAveragePool", "GlobalMaxPool")
 def _global_pool(node: Node, x: Tensor) -> Tensor:
-    return (reduce_max if node.op == "GlobalMaxPool" else reduce_mean)(x, axes=tuple(range(2, x.rank)))
+    return (reduce_max if node.op == "GlobalMaxPool" else reduce_mean)(x, axes=axes_from(2, x))
 
 
 @translates("GlobalLpPool")
 def _global_lp_pool(node: Node, x: Tensor, *, p: int = 2) -> Tensor:
-    return reduce_sum(absolute(x) ** p, axes=tuple(range(2, x.rank))) ** (1 / p)
+    return reduce_sum(absolute(x) ** p, axes=axes_from(2, x)) ** (1 / p)
 
 
 @translates("BatchNormalization")
@@ -218,8 +219,5 @@ def _upsample(
     node: Node, x: Tensor, factors: Tensor | None = None, *, scales: Any = None, mode: str = "nearest"
 ) -> Tensor:
     """Opset 10 leaves the rounding open. Its test cases round down when they enlarge, and up when they shrink."""
-    shrinks = factors is not None and factors.known is not None and factors.known.min() < 1
     mode = "linear" if mode == "bilinear" else mode
-    return resize(
-        x, scales=factors or scales, mode=mode, coordinates="asymmetric", rounding="ceil" if shrinks else "floor"
-    )
+    return resize(x, scales=factors or scales, mode=mode, coordinates="asymmetric", rounding="floor_unless_shrinking")

@@ -74,8 +74,9 @@ def _attention(
 ) -> Any:
     """Our Attention never shows or caps its scores, so such nodes are left to the standard's definition."""
     packed = query.rank == 3
-    heads, key_heads = (q_num_heads, kv_num_heads) if packed else (query.shape[1], key.shape[1])
-    fixed = all(isinstance(size, int) for size in (heads, key_heads, query.shape[-1]))
+    heads, key_heads = (q_num_heads, kv_num_heads) if packed else (size_of(query, 1), size_of(key, 1))
+    width = size_of(query, -1)
+    fixed = all(isinstance(size, int) for size in (heads, key_heads, width))
     if softcap or node.wants(3) or not fixed or (softmax_precision and element_type(softmax_precision).itemsize > 4):
         return NotImplemented
     if packed and (past_key or node.wants(1) or node.wants(2)):
@@ -91,7 +92,7 @@ def _attention(
     if bias and (mask or lengths or left_window_size >= 0):  # A query that sees no key gives zeros, not NaN.
         unseen = equal(reduce_max(bias, axes=(-1,)), -np.inf)
         bias = where(unseen, 0.0, bias)
-    scale = (query.shape[-1] // (heads if packed else 1)) ** -0.5 if scale is None else scale
+    scale = (width // (heads if packed else 1)) ** -0.5 if scale is None else scale
     y = attention(query, key, value, bias, heads=heads, key_heads=key_heads, scale=scale)
     if unseen or not packed:
         y = where(unseen, 0.0, _by_head(y, heads)) if unseen else _by_head(y, heads)

@@ -1,14 +1,11 @@
 """Translators for the operators that sample pictures and pick regions."""
 
-import math
 from typing import Any
-
-import numpy as np
 
 from armnn_py.graph import Tensor, constant
 from armnn_py.ops import sampling, vision
 from armnn_py.ops.indexing import scatter_elements
-from armnn_py.ops.movement import concat, expand, pad
+from armnn_py.ops.movement import expand
 from armnn_py.ops.shapes import reshape, shape_of
 from armnn_py.ops.sizes import shape_from, size_of
 from armnn_py.parsers.onnx.neural import spacing
@@ -84,11 +81,11 @@ def _max_unpool(
     strides: Any = None,
     pads: Any = None,
 ) -> Tensor:
-    """The indices count in the shape that pooling came from. A larger `shape` only adds zeros at the ends."""
+    """The indices count in the flattened output."""
     rank, sizes = len(kernel_shape), [size_of(x, 0), size_of(x, 1)]
     for axis, stride in enumerate(strides or (1,) * rank):
         sizes.append((size_of(x, 2 + axis) - 1) * stride + (kernel_shape[axis] - sum((pads or ())[axis::rank])))
-    zeros = expand(constant(0, x.dtype), shape=shape_from(math.prod(sizes)))
-    flat = scatter_elements(zeros, reshape(indices, shape=(-1,)), reshape(x, shape=(-1,)))
-    y = reshape(flat, shape=shape_from(*sizes))
-    return pad(y, pads=concat(np.zeros(rank + 2, np.int64), shape - shape_of(y), axis=0)) if shape else y
+    zeros = expand(constant(0, x.dtype), shape=shape or shape_from(*sizes))
+    return reshape(
+        scatter_elements(*[reshape(part, shape=(-1,)) for part in (zeros, indices, x)]), shape=shape_of(zeros)
+    )

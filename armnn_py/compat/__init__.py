@@ -1,0 +1,1 @@
+"""Other runtimes' interfaces, on top of this one."""
