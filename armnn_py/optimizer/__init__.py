@@ -13,6 +13,7 @@ from armnn_py.optimizer.assignment import PLANNER, Assigner, require_backends
 from armnn_py.optimizer.edges import Edge, EdgePlanner
 from armnn_py.optimizer.naming import Namer
 from armnn_py.optimizer.passes import run_common_passes
+from armnn_py.optimizer.precision import to_half
 from armnn_py.optimizer.selection import BackendOptions, select_backends
 from armnn_py.optimizer.stages import Segment, Stage, cut_into_stages
 from armnn_py.optimizer.subgraphs import optimize_subgraphs
@@ -68,7 +69,8 @@ def optimize(
             with_children(x, {name: placed(inner) for name, inner in children(x).items()}) for x in network.layers
         ]
         network = assigner.assign(with_layers(network, layers))
-        return optimize_subgraphs(network, available) if passes else network
+        network = optimize_subgraphs(network, available) if passes else network
+        return to_half(network, available) if fp16 else network
 
     namer = Namer()
     network = namer.renamed(placed(_keeping(network, keep)))

@@ -44,6 +44,8 @@ class Plan:
     device_layers: frozenset[int]
     inputs: Sequence[Port]
     outputs: Sequence[Port]
+    borrowers: Sequence[TensorHandle]
+    """The handles that hold the caller's memory, or another factory's, and let go of it after each run."""
     values: Mapping[Tensor, Array]
     """The segment's outputs that planning has already computed."""
     program: Program
@@ -71,15 +73,23 @@ class Plan:
                 self.program.run(context.runner)
                 self._read_outputs(values)
             else:
-                self._run_watched(context, values)
+                self._time_device_steps(True)
+                try:
+                    self._run_watched(context, values)
+                finally:
+                    self._time_device_steps(False)
         except StepFailure as fault:
             raise RunError(f"{self.layers[self.program.current]}: {fault}") from None
         finally:
-            for port in (*self.inputs, *self.outputs):
-                if port.shared:
-                    port.handle.buffer.detach()
+            for handle in self.borrowers:
+                handle.buffer.detach()
         if self.values:
             values.update(self.values)
+
+    def _time_device_steps(self, timed: bool) -> None:
+        for index in self.device_layers:
+            for step in self.steps[index]:
+                step.timed = timed  # type: ignore[attr-defined]
 
     def _read_outputs(self, values: Mapping[Tensor, Any]) -> None:
         for port in self.outputs:

@@ -2,6 +2,7 @@
 
 from armnn_py.backends import Binding, Steps, Workload
 from armnn_py.graph import Layer
+from armnn_py.memory import TensorHandle
 
 
 class Transfer(Workload):
@@ -17,6 +18,8 @@ class Transfer(Workload):
         def step() -> None:
             if attaches:
                 target.buffer.attach(source.map())
+            elif not shares and type(target) is TensorHandle:  # A device has quicker ways out than being mapped.
+                source.read(target.map())
             elif not shares:
                 target.write(source.map())
                 source.unmap()

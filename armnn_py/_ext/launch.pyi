@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+from typing import Any
+
+from armnn_py._ext.step import Step
+
+FUNCTIONS: tuple[str, ...]
+
+def use_library(addresses: Sequence[int]) -> None: ...
+
+class Slot:
+    memory: Any
+    def hold(self, memory: Any) -> None: ...
+
+class Launch(Step):
+    timed: bool
+    def __init__(
+        self, stream: Any, program: Any, name: bytes, groups: int, group: int, slots: list[Slot], values: list[bytes]
+    ) -> None: ...
+    def span(self) -> tuple[int, int]: ...

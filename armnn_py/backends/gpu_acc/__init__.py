@@ -1,0 +1,87 @@
+"""GpuAcc: layers as OpenCL C 1.2 kernels, on any GPU with a driver."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from armnn_py.backends.contract import Backend, Support, Workload, WorkloadFactory
+from armnn_py.backends.fusion import fuse_elementwise
+from armnn_py.backends.gpu_acc import attention, elementwise, lines, movement, pooling, products
+from armnn_py.backends.gpu_acc.device import all_devices, choose_device
+from armnn_py.backends.gpu_acc.memory import FACTORY_ID, DeviceHandleFactory, DeviceMemoryManager, Stream
+from armnn_py.backends.gpu_acc.programs import C_TYPES, Program
+from armnn_py.backends.gpu_acc.tuning import Tuner
+from armnn_py.backends.gpu_acc.workload import WORKLOADS, GpuWorkload
+from armnn_py.graph import Layer, Network
+from armnn_py.memory import TensorHandleFactoryRegistry
+
+__all__ = ["GpuAccBackend", "attention", "elementwise", "lines", "movement", "pooling", "products"]
+
+
+class GpuWorkloadFactory(WorkloadFactory):
+    def __init__(self, backend_id: str, stream: Stream, tuner: Tuner) -> None:
+        super().__init__(backend_id)
+        self._stream, self._tuner = stream, tuner
+        self._workloads: list[GpuWorkload] = []
+
+    def create_workload(self, layer: Layer) -> Workload:
+        self._workloads.append(WORKLOADS[layer.op].create(layer, self._stream))
+        return self._workloads[-1]
+
+    def finalize(self) -> None:
+        """Choose tiles, and build every program that a plan can need."""
+        tiled = [workload for workload in self._workloads if isinstance(workload, products.Product)]
+        self._tuner.tune([workload.problem for workload in tiled if workload.problem])
+        for workload in tiled:
+            workload.use(self._tuner)
+        programs = {program for workload in self._workloads for program in workload.programs}
+        with ThreadPoolExecutor(os.cpu_count()) as builders:
+            list(builders.map(Program.built, programs, [self._stream.device] * len(programs)))
+
+
+class GpuAccBackend(Backend):
+    """Options: `device` (a place in `devices()`, or part of a name), `tune`, and `progress(done, total)` for tuning."""
+
+    id = "GpuAcc"
+    option_names = frozenset({"device", "tune", "progress"})
+
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(options)
+        self._device = choose_device(self.options.get("device"))
+
+    @property
+    def description(self) -> str:
+        return self._device.description
+
+    def devices(self) -> Sequence[str]:
+        return [device.description for device in all_devices()]
+
+    def is_layer_supported(self, layer: Layer, dtype: np.dtype[Any] | None = None) -> Support:
+        if layer.op not in WORKLOADS:
+            return Support(f"the operator {layer.op} is not implemented")
+        if dtype is not None and np.dtype(dtype).name not in ("float32", "float16"):
+            return Support(f"float layers run in float32 or float16, not in {np.dtype(dtype)}")
+        for tensor in filter(None, (*layer.inputs, *layer.outputs)):
+            if tensor.dtype not in C_TYPES or (tensor.dtype.itemsize == 8 and not self._device.has_long):
+                return Support(f"{tensor.dtype} tensors are not implemented on this device")
+        return Support(WORKLOADS[layer.op].refusal(layer, self._device))
+
+    def optimize_subgraph(self, subgraph: Network) -> Network:
+        return fuse_elementwise(subgraph, elementwise.is_instruction)
+
+    def handle_factory_preferences(self) -> Sequence[str]:
+        return [FACTORY_ID]
+
+    def register_tensor_handle_factories(self, registry: TensorHandleFactoryRegistry) -> None:
+        registry.register_factory(DeviceHandleFactory(DeviceMemoryManager(self.id, self._device)))
+
+    def create_workload_factory(self, registry: TensorHandleFactoryRegistry) -> WorkloadFactory:
+        manager = registry.get_factory(FACTORY_ID).memory_manager
+        assert isinstance(manager, DeviceMemoryManager)
+        tuner = Tuner(manager.stream, bool(self.options.get("tune")), self.options.get("progress"))
+        return GpuWorkloadFactory(self.id, manager.stream, tuner)

@@ -1,0 +1,138 @@
+"""Finding OpenCL devices, what each allows, and building programs for them."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
+from typing import Any
+
+from armnn_py._ext import launch
+from armnn_py.errors import ArmnnError, BackendError, RunError
+
+try:
+    import pyopencl as cl
+except (ImportError, OSError) as fault:
+    raise BackendError(f"pyopencl cannot be imported ({fault}). Install it with `pip install pyopencl`.") from fault
+
+NO_DRIVER = (
+    "No OpenCL device was found. Install your GPU's OpenCL driver (on Debian and Ubuntu: nvidia-opencl-icd, "
+    "intel-opencl-icd or mesa-opencl-icd), or `pip install pocl-binary-distribution` to try GpuAcc on the CPU."
+)
+FORKED = (
+    "OpenCL does not survive fork, and this process was forked from one that had used it. "
+    "Start workers with multiprocessing's 'spawn' method, or use GpuAcc only after forking."
+)
+_OUT_OF_MEMORY = (-4, -5, -6, -61)  # Failed allocation, out of resources, out of host memory, invalid buffer size.
+_LARGEST_ALLOCATION = 2**31 - 2**16  # Kernels count elements in an int.
+_USUAL_GROUP = 128
+
+_forked = False
+
+
+def _after_fork() -> None:
+    global _forked
+    _forked = True
+    launch.use_library([0] * len(launch.FUNCTIONS))
+
+
+def _refuse_if_forked() -> None:
+    if _forked:
+        raise BackendError(FORKED)
+
+
+@cache
+def all_devices() -> list[Device]:
+    """Every usable device of every driver, best first: GPUs, the largest first, and CPUs last."""
+    os.register_at_fork(after_in_child=_after_fork)
+    # As for pyopencl's own calls, a preloaded library such as Oclgrind's comes before the one that it is linked to.
+    libraries = ctypes.CDLL(None), ctypes.CDLL(cl._cl.__file__)
+    library = next(library for library in libraries if hasattr(library, launch.FUNCTIONS[0]))
+    launch.use_library([ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0 for name in launch.FUNCTIONS])
+    handles = [handle for platform in _listed(cl.get_platforms) for handle in _listed(platform.get_devices)]
+    devices = [Device(handle) for handle in handles if handle.available and handle.compiler_available]
+    return sorted(devices, key=lambda device: (device.is_cpu, device.shares_memory, -device.compute_units))
+
+
+def _listed(query: Any) -> list[Any]:
+    try:
+        return list(query())
+    except cl.Error:
+        return []  # OpenCL's way of saying that there are none.
+
+
+def choose_device(wanted: int | str | None) -> Device:
+    """The best device, the one at a place in the list, or the best whose description holds `wanted`."""
+    _refuse_if_forked()
+    if not (devices := all_devices()):
+        raise BackendError(NO_DRIVER)
+    text = "" if wanted is None else str(wanted).lower()
+    if text.isdecimal() and int(text) < len(devices):
+        return devices[int(text)]
+    for device in devices:
+        if text in device.description.lower() and (len(text) > 1 or not text.isdecimal()):
+            return device
+    known = "; ".join(f"{index}: {device.description}" for index, device in enumerate(devices))
+    raise BackendError(f"There is no OpenCL device {wanted!r}. Give a number or part of a name from: {known}.")
+
+
+class Device:
+    """One per process for each device, so that networks share its context and its programs."""
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+        self.name: str = handle.name.strip()
+        self.is_cpu = not handle.type & (cl.device_type.GPU | cl.device_type.ACCELERATOR)
+        self.shares_memory = bool(handle.host_unified_memory)
+        self.compute_units: int = handle.max_compute_units
+        self.largest_group: int = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
+        self.group = min(_USUAL_GROUP, 1 << self.largest_group.bit_length() - 1)
+        """The work-group size of every kernel that has no tile."""
+        self.local_bytes: int = handle.local_mem_size
+        self.largest_allocation: int = min(handle.max_mem_alloc_size, _LARGEST_ALLOCATION)
+        self.has_long = handle.profile == "FULL_PROFILE" or "cles_khr_int64" in handle.extensions
+        self.has_half = "cl_khr_fp16" in handle.extensions
+        kind = "only a CPU, so CpuAcc is faster" if self.is_cpu else f"a GPU with {self.compute_units} compute units"
+        self.description = f"{self.name} ({handle.platform.name.strip()}; {kind})"
+        self.programs: dict[Any, Any] = {}
+
+    @cached_property
+    def context(self) -> Any:
+        with self.calling():
+            return cl.Context([self.handle])
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """Every use of the driver happens inside this."""
+        _refuse_if_forked()
+        try:
+            yield
+        except cl.Error as fault:
+            raise self.error(fault.code) from fault
+
+    def error(self, status: int) -> ArmnnError:
+        _refuse_if_forked()
+        name = cl.status_code.to_string(status, "status %d")
+        if status in _OUT_OF_MEMORY:
+            return RunError(f"{self.name} is out of memory ({name}). Try a smaller batch, fp16, or a CPU backend.")
+        return BackendError(f"The OpenCL driver of {self.name} failed with {name}.")
+
+    def build(self, name: str, source: str) -> Any:
+        """Compile a program, or fetch it from the disk cache of the driver or of pyopencl."""
+        options = ["-cl-std=CL1.2", "-w"]
+        if self.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")  # Quantising has to break ties as the CPU does.
+        with self.calling():
+            try:
+                return cl.Program(self.context, source).build(options)
+            except cl.Error as fault:
+                log = str(fault)[:2000]
+                raise BackendError(
+                    f"{self.name} could not build the {name} kernel. Use a CPU backend. {log}"
+                ) from fault
+
+
+warnings.filterwarnings("ignore", category=cl.CompilerWarning)  # Some drivers log a line for every good build.

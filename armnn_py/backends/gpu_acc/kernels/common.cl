@@ -1,0 +1,59 @@
+// What every template may use. For each tensor x, programs.py defines x_type, x_type4, x_load(i), x_load4(i),
+// x_store(i, v) and x_store4(i, v), where i counts elements from the tensor's start. All ranges are 1-D.
+
+#define INLINE static inline __attribute__((always_inline))
+#define KERNEL(group) __kernel __attribute__((reqd_work_group_size(group, 1, 1))) void
+#define UNROLLED _Pragma("unroll")
+
+typedef struct {
+    int offset, strides[RANK];
+    int step;      // The last stride.
+    int in_quads;  // Whether the last axis consists of aligned runs of four.
+    float scale, zero;
+} Place;
+
+typedef struct { float at[LITERALS]; } Literals;
+
+// Dividing by a multiplication: GPUs have no instruction for integer division.
+typedef struct { int value; uint multiplier, shift; } Divisor;
+typedef struct { Divisor at[RANK]; } Divisors;
+
+INLINE int quotient(const int n, const Divisor d) { return (mul_hi((uint)n, d.multiplier) + n) >> d.shift; }
+
+// Gives the remainder, and leaves the quotient in n.
+INLINE int peel(int *n, const Divisor d) {
+    const int whole = *n;
+    *n = quotient(whole, d);
+    return whole - *n * d.value;
+}
+
+// Four elements along the last axis, of which `count` exist. The others read as zeros, and are not written.
+#define LOAD4(x, i, count)                                                                              \
+    (ALIGNED || x.in_quads ? x##_load4(i)                                                               \
+                           : (x##_type4)(x##_load(i), (count) > 1 ? x##_load((i) + x.step) : (x##_type)0, \
+                                         (count) > 2 ? x##_load((i) + 2 * x.step) : (x##_type)0,        \
+                                         (count) > 3 ? x##_load((i) + 3 * x.step) : (x##_type)0))
+
+#define STORE4(x, i, count, v)                                \
+    if (ALIGNED || x.in_quads) {                              \
+        x##_store4(i, v);                                     \
+    } else {                                                  \
+        x##_store(i, (v).s0);                                 \
+        if ((count) > 1) x##_store((i) + x.step, (v).s1);     \
+        if ((count) > 2) x##_store((i) + 2 * x.step, (v).s2); \
+        if ((count) > 3) x##_store((i) + 3 * x.step, (v).s3); \
+    }
+
+// A real value in a quantised tensor's steps, ties to even. NaN becomes the zero point.
+#define STEPS(v, x) (rint((isnan(v) ? 0.0f : (v)) / x.scale) + x.zero)
+
+// The formula on the quads v0_quad, v1_quad...
+#define FORMULA4 (y_type4)(FORMULA(s0), FORMULA(s1), FORMULA(s2), FORMULA(s3))
+
+// Unlike clamp, this keeps NaN.
+INLINE float bounded(const float x, const float low, const float high) {
+    const float raised = x < low ? low : x;
+    return raised > high ? high : raised;
+}
+
+INLINE float sigmoid(const float x) { return 1 / (1 + exp(-x)); }

@@ -1,0 +1,33 @@
+// How products begin and end. The output y and the operands v1, v2... are [batch, rows, columns].
+// Integer products sum (x - zero point) * w in 32 bits; their v1 is the bias and their v2 the multiplier.
+
+#if INTEGER
+#define Sum int
+#define Sum4 int4
+#define INPUT4(quad) (convert_int4(quad) - s.input_zero)
+#define WEIGHT4(quad) convert_int4(quad)
+#define MULTIPLY_ADD(a, b, c) mad24(a, b, c)
+#else
+#define Sum float
+#define Sum4 float4
+#define INPUT4(quad) (quad)
+#define WEIGHT4(quad) (quad)
+#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#endif
+
+#define AT(x) (batch * x.strides[0] + row * x.strides[1] + column * (ALIGNED ? 1 : x.strides[2]))
+
+INLINE float4 finished(PARAMETERS, const Sum4 sum, const int batch, const int row, const int column) {
+#define READ(v) const v##_type4 v##_quad = LOAD4(v, AT(v), s.columns - column);
+    EACH_OPERAND(READ)
+#if INTEGER
+    return convert_float4(sum + v1_quad) * v2_quad;
+#else
+    const float4 v0_quad = sum;
+    return FORMULA4;
+#endif
+}
+
+INLINE void deliver(PARAMETERS, const float4 result, const int batch, const int row, const int column) {
+    STORE4(y, AT(y), s.columns - column, result)
+}

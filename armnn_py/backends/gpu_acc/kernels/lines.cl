@@ -1,0 +1,83 @@
+// Reductions, softmax and normalisation along the middle axis of x[outer, length, inner].
+//
+// A work-group takes several lines, and `lanes` work-items (a power of two) share each. Work-items that follow one
+// another read neighbouring memory: along the line if inner is 1, and otherwise across lines.
+
+typedef struct {
+    int lines, length, lanes, lane_step;  // The last is how far apart a line's work-items are in the group.
+    Divisor inner;
+    float epsilon;
+    int centered, scaled, shifted;
+} Sizes;
+
+#define SUM 0
+#define MEAN 1
+#define PRODUCT 2
+#define MAXIMUM 3
+#define MINIMUM 4
+#define SOFTMAX 5
+#define LOG_SOFTMAX 6
+#define NORMALIZE 7
+
+INLINE float neutral(const int how) { return how == MAXIMUM ? -INFINITY : how == MINIMUM ? INFINITY : how == PRODUCT; }
+
+INLINE float combined(const int how, const float a, const float b) {
+    if (how == MAXIMUM) return a > b || isnan(a) ? a : b;
+    if (how == MINIMUM) return a < b || isnan(a) ? a : b;
+    return how == PRODUCT ? a * b : a + b;
+}
+
+// Gives each work-item the values of all its line's lanes, combined. Two rounds of at most 16 need few barriers.
+INLINE float across_lanes(const int how, float value, __local float *shared, const int lane, const Sizes s) {
+    const int item = get_local_id(0), first = item - lane * s.lane_step, few = min(s.lanes, 8);
+    shared[item] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (lane < few) {
+        for (int other = lane + few; other < s.lanes; other += few)
+            value = combined(how, value, shared[first + other * s.lane_step]);
+        shared[GROUP + item] = value;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    value = neutral(how);
+    for (int other = 0; other < few; other++) value = combined(how, value, shared[GROUP + first + other * s.lane_step]);
+    return value;
+}
+
+#define AT(x) (outer * x.strides[0] + i * x.strides[1] + inner * x.strides[2])
+#define ALONG _Pragma("unroll 4") for (int i = lane; i < length; i += s.lanes)
+#define REDUCE(name, how, term)                  \
+    float name = neutral(how);                   \
+    ALONG name = combined(how, name, term);      \
+    name = across_lanes(how, name, shared, lane, s);
+
+KERNEL(GROUP) compute(PARAMETERS) {
+    __local float shared[2 * GROUP];
+    const int item = get_local_id(0), lines = GROUP / s.lanes, lane = item / s.lane_step % s.lanes;
+    int outer = get_group_id(0) * lines + (s.lane_step == 1 ? item / s.lanes : item % lines);
+    const bool exists = outer < s.lines;
+    const int length = exists ? s.length : 0, inner = peel(&outer, s.inner);
+#if MODE == NORMALIZE
+    REDUCE(total, SUM, x_load(AT(x)))
+    const float mean = s.centered ? total / s.length : 0;
+    REDUCE(squares, SUM, (x_load(AT(x)) - mean) * (x_load(AT(x)) - mean))
+    const float factor = rsqrt(squares / s.length + s.epsilon);
+    ALONG {
+        float value = (x_load(AT(x)) - mean) * factor;
+        if (s.scaled) value *= scale_load(AT(scale));
+        if (s.shifted) value += shift_load(AT(shift));
+        y_store(AT(y), value);
+    }
+#elif MODE == SOFTMAX || MODE == LOG_SOFTMAX
+    REDUCE(largest, MAXIMUM, x_load(AT(x)))
+    REDUCE(total, SUM, exp(x_load(AT(x)) - largest))
+    ALONG {
+        const float shifted = x_load(AT(x)) - largest, value = MODE == SOFTMAX ? exp(shifted) / total : shifted - log(total);
+        y_store(AT(y), value);
+    }
+#else
+    REDUCE(result, MODE, x_load(AT(x)))
+    if (MODE == MEAN) result /= s.length;
+    const int i = 0;
+    if (exists && lane == 0) y_store(AT(y), result);
+#endif
+}

@@ -1,0 +1,88 @@
+"""Layers that work along lines of a tensor: reductions, softmax and normalisation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from armnn_py.backends.contract import Binding
+from armnn_py.backends.gpu_acc.device import Device
+from armnn_py.backends.gpu_acc.memory import Stream
+from armnn_py.backends.gpu_acc.programs import Program
+from armnn_py.backends.gpu_acc.views import View, pieces
+from armnn_py.backends.gpu_acc.workload import Commands, GpuWorkload, real_refusal, runs
+from armnn_py.graph import Layer, TensorInfo
+from armnn_py.graph.dims import axis_indices
+
+MODES = ("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin", "Softmax", "LogSoftmax", "LayerNorm")
+"""In the order in which lines.cl numbers them."""
+_ITEMS_PER_UNIT = 512  # Work-items that keep a compute unit busy while loads are under way.
+_NEIGHBOURS = 8  # Work-items that read one 32-byte sector together.
+
+
+def line_program(op: str, **tensors: TensorInfo) -> Program:
+    return Program.of("lines", tensors, MODE=MODES.index(op))
+
+
+def along_lines(commands: Commands, program: Program, views: Sequence[View], **sizes: float) -> None:
+    """`views` are [outer, length, inner], and the second is the input."""
+    (outer, length, inner), device = views[1].shape, commands.stream.device
+    lines, lanes = outer * inner, 1
+    least, most = (32, device.group) if inner == 1 else (1, device.group // min(_NEIGHBOURS, inner))
+    while 2 * lanes <= min(most, length) and (lanes < least or lines * lanes < device.compute_units * _ITEMS_PER_UNIT):
+        lanes *= 2
+    fixed = {"lines": lines, "length": length, "inner": inner, "lanes": lanes}
+    fixed["lane_step"] = 1 if inner == 1 else device.group // lanes
+    defaults = dict.fromkeys(("epsilon", "centered", "scaled", "shifted"), 0)
+    commands.launch(program, views, pieces(lines, device.group // lanes), {**defaults, **fixed, **sizes})
+
+
+def _as_lines(shape: Sequence[int], first: int, end: int) -> tuple[int, int, int]:
+    return math.prod(shape[:first]), math.prod(shape[first:end]), math.prod(shape[end:])
+
+
+class Lines(GpuWorkload):
+    kernel, takes_row_pitch = "lines", False
+
+    @staticmethod
+    def refusal(layer: Layer, device: Device) -> str | None:
+        return real_refusal(layer)
+
+    def __init__(self, layer: Layer, stream: Stream) -> None:
+        super().__init__(layer, stream)
+        x = layer.input(0)
+        names = ("scale", "shift") if layer.op == "LayerNorm" else ()
+        factors = {name: (layer.optional_input(index) or x).info for index, name in enumerate(names, 1)}
+        self.programs = [line_program(layer.op, y=layer.output.info, x=x.info, **factors)]
+        self.may_copy(x.info, *factors.values())
+
+
+@runs(*MODES[:5])
+class Reduction(Lines):
+    def record(self, commands: Commands, binding: Binding) -> None:
+        x, y = View.of(binding.inputs[0]), View.of(binding.output)
+        axes = sorted(axis_indices(binding.attributes["axes"], len(x.shape)))
+        first = axes[0] if axes else 0
+        x = x.transposed(*range(first), *axes, *(axis for axis in range(first, len(x.shape)) if axis not in axes))
+        outer, length, inner = _as_lines(x.shape, first, first + len(axes))
+        views = commands.shaped(y, outer, 1, inner), commands.shaped(x, outer, length, inner)
+        along_lines(commands, self.programs[0], views)
+
+
+@runs("Softmax", "LogSoftmax")
+class Softmax(Lines):
+    def record(self, commands: Commands, binding: Binding) -> None:
+        axis = binding.attributes["axis"] % len(binding.output.shape)
+        shape = _as_lines(binding.output.shape, axis, axis + 1)
+        views = [commands.shaped(View.of(handle), *shape) for handle in (binding.output, binding.inputs[0])]
+        along_lines(commands, self.programs[0], views)
+
+
+@runs("LayerNorm")
+class LayerNorm(Lines):
+    def record(self, commands: Commands, binding: Binding) -> None:
+        y, x, scale, shift = binding.output, binding.inputs[0], binding.input(1), binding.input(2)
+        shape = _as_lines(y.shape, binding.attributes["axis"] % len(y.shape), len(y.shape))
+        views = [commands.shaped(View.of(each or x).broadcast(y.shape), *shape) for each in (y, x, scale, shift)]
+        flags = {"centered": bool(binding.attributes["centered"]), "scaled": bool(scale), "shifted": bool(shift)}
+        along_lines(commands, self.programs[0], views, epsilon=binding.attributes["epsilon"], **flags)

@@ -1,0 +1,184 @@
+"""Layers that arrange elements: strided copies, and picks along one axis at a time."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from armnn_py.backends.contract import Binding
+from armnn_py.backends.gpu_acc.device import Device
+from armnn_py.backends.gpu_acc.memory import CheckRequest, Stream
+from armnn_py.backends.gpu_acc.programs import Program
+from armnn_py.backends.gpu_acc.views import View, pieces
+from armnn_py.backends.gpu_acc.workload import FLOAT, INT, Commands, GpuWorkload, bits, real_refusal, runs, uploaded
+from armnn_py.graph import Layer, TensorInfo
+from armnn_py.ops.movement import pad_margins, slice_ranges
+from armnn_py.ops.resize import Taps, resize_taps
+
+
+class Mover(GpuWorkload):
+    kernel = "copy"
+
+    def __init__(self, layer: Layer, stream: Stream) -> None:
+        super().__init__(layer, stream)
+        self.may_copy(layer.output.info)
+
+
+@runs("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Reinterpret")
+class Reshape(Mover):
+    takes_views, takes_row_pitch = True, False
+
+    def record(self, commands: Commands, binding: Binding) -> None:
+        y = View.of(binding.output)
+        commands.copy(commands.shaped(View.of(binding.inputs[0]), *y.shape), y)
+
+
+@runs("Transpose")
+class Transpose(Mover):
+    def record(self, commands: Commands, binding: Binding) -> None:
+        x = View.of(binding.inputs[0])
+        commands.copy(x.transposed(*binding.attributes["perm"] or range(len(x.shape))[::-1]), View.of(binding.output))
+
+
+@runs("Expand")
+class Expand(Mover):
+    def record(self, commands: Commands, binding: Binding) -> None:
+        commands.copy(View.of(binding.inputs[0]), View.of(binding.output))
+
+
+@runs("Slice")
+class Slice(Mover):
+    takes_views = True
+
+    def record(self, commands: Commands, binding: Binding) -> None:
+        x = View.of(binding.inputs[0])
+        for axis, indices in enumerate(slice_ranges(x.shape, **binding.attributes)):
+            x = x.cut(axis, indices)
+        commands.copy(x, View.of(binding.output))
+
+
+@runs("Concat", "Split")
+class Pieces(Mover):
+    takes_views = True
+
+    def __init__(self, layer: Layer, stream: Stream) -> None:
+        super().__init__(layer, stream)
+        self._joins = layer.op == "Concat"
+
+    def record(self, commands: Commands, binding: Binding) -> None:
+        (whole,), parts = (binding.outputs, binding.inputs) if self._joins else (binding.inputs, binding.outputs)
+        axis, start = binding.attributes["axis"], 0
+        for part in parts:
+            own, place = View.of(part), View.of(whole).cut(axis, range(start, start := start + part.shape[axis]))
+            if part.parent is not whole or own.offset != place.offset:
+                commands.copy(*((own, place) if self._joins else (place, own)))
+
+
+def _pick_program(x: TensorInfo, indices: TensorInfo, checked: bool = False) -> Program:
+    tensors = {"y": bits(x), "x": bits(x), "indices": indices} | ({"partial": INT} if checked else {})
+    return Program.of("pick", tensors, WEIGHTED=False, CHECKED=checked)
+
+
+def _pick(
+    commands: Commands, program: Program, y: View, x: View, axis: int, tables: Sequence[View], **sizes: int
+) -> None:
+    """`y` is dense, and has the picked positions in place of x's `axis`."""
+    outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    count = y.size // (outer * inner)
+    views = [View.dense(y.buffer, y.info, (outer, count, inner), y.offset), commands.shaped(x, outer, length, inner)]
+    fixed = {"length": length, "inner": inner, "inner_quads": pieces(inner, 4), "count": count}
+    defaults = {"taps": 1, "layer": 0, "fill_low": 0, "fill_high": 0}
+    commands.for_each(program, [*views, *tables], outer * count * pieces(inner, 4), defaults | fixed | sizes)
+
+
+@runs("Gather")
+class Gather(Mover):
+    kernel, takes_row_pitch = "pick", False
+
+    def __init__(self, layer: Layer, stream: Stream) -> None:
+        super().__init__(layer, stream)
+        self.programs.append(_pick_program(layer.output.info, layer.input(1).info.with_shape(None), checked=True))
+        self._number, indices = len(stream.checked_layers), layer.input(1).value
+        stream.checked_layers.append(str(layer))
+        self._reach = None if indices is None else max(int(indices.max(initial=-1)) + 1, -int(indices.min(initial=0)))
+
+    def record(self, commands: Commands, binding: Binding) -> None:
+        x, indices = map(View.of, binding.inputs)
+        axis, check = binding.attributes["axis"] % len(x.shape), self.stream.index_check(binding.context)
+        tables = [commands.shaped(indices, indices.size), View.dense(check.buffer, INT, (1,))]
+        _pick(commands, self.programs[-1], View.of(binding.output), x, axis, tables, layer=self._number)
+        if self._reach is None or self._reach > x.shape[axis]:
+            commands.steps.append(CheckRequest(check, commands.steps[-1]))
+
+
+class AxisByAxis(Mover):
+    """Each axis that changes takes one launch, with tables that the plan has uploaded."""
+
+    kernel, takes_row_pitch = "pick", False
+
+    def passes(
+        self, binding: Binding, commands: Commands, counts: dict[int, int], between: TensorInfo
+    ) -> list[tuple[int, View, View]]:
+        """(axis, target, source) of each launch, given the new size of each axis that changes."""
+        x, y = View.of(binding.inputs[0]), View.of(binding.output)
+        if not counts:
+            commands.copy(x, y)
+        shape, views = list(x.shape), [x]
+        for axis in list(counts)[:-1]:
+            shape[axis] = counts[axis]
+            views.append(commands.scratch(between, shape))
+        return list(zip(counts, [*views[1:], y], views, strict=False))
+
+
+@runs("Pad")
+class Pad(AxisByAxis):
+    def __init__(self, layer: Layer, stream: Stream) -> None:
+        super().__init__(layer, stream)
+        self.programs.append(_pick_program(layer.output.info, INT))
+
+    def record(self, commands: Commands, binding: Binding) -> None:
+        x, attributes, tables = binding.inputs[0], binding.attributes, {}
+        margins = pad_margins(len(x.shape), attributes["pads"], attributes["axes"])
+        for axis, (size, (before, after)) in enumerate(zip(x.shape, margins, strict=True)):
+            if before or after:
+                kept = np.arange(-min(before, 0), size + min(after, 0), dtype=np.int32)
+                outside: dict[str, Any] = {"constant_values": size} if attributes["mode"] == "constant" else {}
+                tables[axis] = np.pad(kept, (max(before, 0), max(after, 0)), attributes["mode"], **outside)
+        fill = np.asarray(attributes["value"]).astype(x.dtype).tobytes().ljust(8, b"\0")
+        low, high = np.frombuffer(fill, np.int32).tolist()
+        for axis, target, source in self.passes(binding, commands, {a: len(t) for a, t in tables.items()}, x.info):
+            if target.size:
+                table = [uploaded(self.stream, tables[axis])]
+                _pick(commands, self.programs[-1], target, source, axis, table, fill_low=low, fill_high=high)
+
+
+@runs("Resize")
+class Resize(AxisByAxis):
+    @staticmethod
+    def refusal(layer: Layer, device: Device) -> str | None:
+        if layer.attributes["coordinates"] == "tf_crop_and_resize":
+            return "cropping while resizing is not implemented"
+        return real_refusal(layer)
+
+    def __init__(self, layer: Layer, stream: Stream) -> None:
+        super().__init__(layer, stream)
+        x, y = layer.input(0).info, layer.output.info
+        self.programs += [self._program(*types) for types in itertools.product((y, FLOAT), (x, FLOAT))]
+
+    @staticmethod
+    def _program(y: TensorInfo, x: TensorInfo) -> Program:
+        return Program.of("pick", {"y": y, "x": x, "indices": INT, "weights": FLOAT}, WEIGHTED=True)
+
+    def record(self, commands: Commands, binding: Binding) -> None:
+        x = binding.inputs[0]
+        unchanged = Taps(np.arange(x.shape[0])[:, None], np.ones((x.shape[0], 1)))  # The scale may still differ.
+        taps = resize_taps(x.shape, binding.attributes) or {0: unchanged}
+        for axis, target, source in self.passes(binding, commands, {a: len(t.indices) for a, t in taps.items()}, FLOAT):
+            indices, weights = taps[axis].indices.astype(np.int32), taps[axis].weights.astype(np.float32)
+            tables = [uploaded(self.stream, indices), uploaded(self.stream, weights)]
+            program = self._program(target.info, source.info)
+            _pick(commands, program, target, source, axis, tables, taps=indices.shape[1])

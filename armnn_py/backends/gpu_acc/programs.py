@@ -1,0 +1,170 @@
+"""From a template in kernels/ to a built program, and from views and sizes to its arguments.
+
+A template declares its run-time `Sizes` as a struct, and names its tensors. For a tensor x it is given the
+arguments `x_memory` and `x` (a Place), and macros that load and store x whatever its type; see common.cl.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from armnn_py.backends.gpu_acc.device import Device, cl
+from armnn_py.backends.gpu_acc.expressions import Formula
+from armnn_py.backends.gpu_acc.views import View
+from armnn_py.graph import TensorInfo
+
+RANK = 6
+C_TYPES = {
+    np.dtype(dtype): name
+    for dtype, name in {
+        "f4": "float", "f2": "half", "?": "uchar", "i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort",
+        "i4": "int", "u4": "uint", "i8": "long", "u8": "ulong",
+    }.items()
+}  # fmt: skip
+_PLACE = struct.Struct(f"={RANK + 3}i2f")
+_AT, _QUAD_AT = "X_memory[X.offset + (i)]", "*(__global T4 *)(X_memory + (X.offset + (i)))"
+_ACCESS = {  # Load one, load four, store one, store four.
+    "plain": (_AT, _QUAD_AT, f"{_AT} = (v)", f"{_QUAD_AT} = (v)"),
+    "half": (
+        "vload_half(X.offset + (i), X_memory)",
+        "vloada_half4((uint)(X.offset + (i)) / 4, X_memory)",
+        "vstore_half(v, X.offset + (i), X_memory)",
+        "vstorea_half4(v, (uint)(X.offset + (i)) / 4, X_memory)",
+    ),
+    "quantized": (
+        f"({_AT} - X.zero) * X.scale",
+        f"(convert_float4({_QUAD_AT}) - X.zero) * X.scale",
+        f"{_AT} = convert_T_sat(STEPS(v, X))",
+        f"{_QUAD_AT} = convert_T4_sat(STEPS(v, X))",
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Storage:
+    """How a kernel's tensor is kept. Kernels see half and quantised elements as floats."""
+
+    stored: str
+    quantized: bool = False
+
+    @staticmethod
+    def of(info: TensorInfo) -> Storage:
+        return Storage(C_TYPES[info.dtype], info.quantization is not None)
+
+    @property
+    def seen(self) -> str:
+        return "float" if self.quantized or self.stored == "half" else self.stored
+
+    def macros(self, name: str) -> list[str]:
+        access = _ACCESS["quantized" if self.quantized else "half" if self.stored == "half" else "plain"]
+        heads = "load(i)", "load4(i)", "store(i, v)", "store4(i, v)"
+        lines = [f"#define X_{head} ({body})" for head, body in zip(heads, access, strict=True)]
+        lines += [f"#define X_type {self.seen}", f"#define X_type4 {self.seen}4"]
+        return [re.sub(r"T(?=4|_sat)", self.stored, re.sub(r"\bX", name, line)) for line in lines]
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """All that is fixed when a template is compiled. Sizes that depend on an input's shape are never part of it."""
+
+    template: str
+    tensors: tuple[tuple[str, Storage], ...]
+    """Those named y, or partial, are written. Those named v0, v1... are the values of the formula."""
+    macros: tuple[tuple[str, int], ...] = ()
+    code: str = Formula().code
+    literal_count: int = 0
+
+    @staticmethod
+    def of(template: str, tensors: Mapping[str, TensorInfo], formula: Formula | None = None, **macros: int) -> Program:
+        formula = formula or Formula()
+        storages = tuple((name, Storage.of(info)) for name, info in tensors.items())
+        return Program(template, storages, tuple(macros.items()), formula.code, len(formula.literals))
+
+    def source(self, device: Device) -> str:
+        storages = dict(self.tensors)
+        macros = {"GROUP": device.group, "RANK": RANK, "LITERALS": self.literal_count + 1, "ALIGNED": 0}
+        lines = [f"#define {name} {int(value)}" for name, value in (macros | dict(self.macros)).items()]
+        lines += [line for name, storage in self.tensors for line in storage.macros(name)]
+        pointers = [
+            f"__global {'' if name in ('y', 'partial') else 'const '}{storage.stored} *restrict {name}_memory"
+            for name, storage in self.tensors
+        ]
+        places = [f"const Place {name}" for name in storages]
+        parameters = ", ".join([*pointers, *places, "const Literals literals", "const Sizes s"])
+        operands = [name for name in storages if re.fullmatch(r"v\d+", name)]
+        values = {"v0": Storage("float")} | {name: storages[name] for name in operands}
+        lines += [
+            f"#define PARAMETERS {parameters}",
+            "#define ARGUMENTS " + ", ".join(re.findall(r"(\w+)(?:,|$)", parameters)),
+            f"#define EACH_OPERAND(DO) {' '.join(f'DO({name})' for name in operands)}",
+            f"#define FORMULA(lane) formula({''.join(f'{name}_quad.lane, ' for name in values)}literals)",
+            _text("common"),
+            f"INLINE {storages['y'].seen} formula({''.join(f'{s.seen} {name}, ' for name, s in values.items())}"
+            f"const Literals literals) {{ {self.code} }}",
+        ]
+        return "\n".join([*lines, _text(self.template)])
+
+    def built(self, device: Device) -> Any:
+        if (program := device.programs.get(self)) is None:
+            program = device.programs[self] = device.build(self.template, self.source(device))
+        return program
+
+    def largest_group(self, device: Device) -> int:
+        """A kernel that needs many registers may allow less than the device does."""
+        return _largest_group(self, device)
+
+    def values(self, views: Sequence[View], literals: Sequence[float], sizes: Mapping[str, Any]) -> list[bytes]:
+        """The arguments that follow the buffers."""
+        fields = b"".join([_PACKERS[kind](sizes[name]) for kind, name in _size_fields(self.template)])
+        with np.errstate(over="ignore"):
+            return [*map(_place, views), np.array([*literals, 0], np.float32).tobytes(), fields]
+
+
+@cache
+def _largest_group(program: Program, device: Device) -> int:
+    with device.calling():
+        kernel = cl.Kernel(program.built(device), "compute")
+        return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle))
+
+
+def _place(view: View) -> bytes:
+    quantization = view.info.quantization
+    factors = (quantization.scales[0], quantization.zero_points[0]) if quantization else (1, 0)
+    strides = view.strides + (0,) * (RANK - len(view.strides))
+    return _PLACE.pack(view.offset, *strides, view.strides[-1], view.in_quads, *factors)
+
+
+def _divisor(value: int) -> bytes:
+    """For n below 2**31, n / value = (mul_hi(n, multiplier) + n) >> shift (Granlund and Montgomery, 1994)."""
+    shift = (max(value, 1) - 1).bit_length()
+    return struct.pack("=iII", value, (((1 << shift) - max(value, 1)) << 32) // max(value, 1) + 1, shift)
+
+
+_PACKERS: dict[str, Any] = {
+    "int": struct.Struct("=i").pack,
+    "float": struct.Struct("=f").pack,
+    "Divisor": _divisor,
+    "Divisors": lambda values: b"".join(map(_divisor, values)),
+}
+
+
+@cache
+def _text(template: str) -> str:
+    """A template, with the files that it includes written out."""
+    text = (files(__package__) / "kernels" / f"{template}.cl").read_text()
+    return re.sub(r'#include "(\w+)\.cl"', lambda match: _text(match[1]), text)
+
+
+@cache
+def _size_fields(template: str) -> list[tuple[str, str]]:
+    """(type, name) of each member of a template's Sizes."""
+    (body,) = re.findall(r"typedef struct \{([^}]*)\} Sizes;", re.sub(r"//.*", "", _text(template)))
+    return [(kind, name) for kind, names in re.findall(r"(\w+) ([^;]+);", body) for name in names.split(", ")]

@@ -1,0 +1,124 @@
+"""Timing tilings on the device, and keeping the winners in the user's cache folder."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from armnn_py.backends.gpu_acc.expressions import epilogue_formula
+from armnn_py.backends.gpu_acc.memory import DeviceBuffer, DeviceHandle, Stream
+from armnn_py.backends.gpu_acc.programs import Program
+from armnn_py.backends.gpu_acc.tiles import (
+    CANDIDATES,
+    POINTWISE_SIZES,
+    SPLITS,
+    Problem,
+    Tile,
+    Tiling,
+    estimate,
+    tilings,
+    usual_tiles,
+)
+from armnn_py.backends.gpu_acc.views import View, whole_quads
+from armnn_py.backends.gpu_acc.workload import FLOAT, Commands, uploaded
+from armnn_py.errors import BackendWarning
+from armnn_py.graph import TensorInfo
+
+_TRIED = 32  # Tilings for each product: those that the estimate likes best.
+_REPEATS = 4
+_NEEDED_GAIN = 0.97  # Less than this is noise, and the default stays.
+
+
+class Tuner:
+    """Winners are used whenever they exist. With `searches`, products that have none are timed."""
+
+    def __init__(self, stream: Stream, searches: bool, progress: Callable[[int, int], object] | None) -> None:
+        self._stream, self._searches, self._progress = stream, searches, progress
+        handle = stream.device.handle
+        key = hashlib.sha256(f"{handle.platform.version} {handle.name} {handle.driver_version}".encode()).hexdigest()
+        self._path = Path(os.environ.get("ARMNN_CACHE") or user_cache_path("armnn_py")) / f"tiles-{key[:16]}.json"
+        self._candidates = {tile for tile in (*CANDIDATES, *usual_tiles(stream.device)) if tile.fits(stream.device)}
+        self.winners = self._read()
+
+    def _read(self) -> dict[Problem, Tiling]:
+        try:
+            rows = [[int(number) for number in row] for row in json.loads(self._path.read_text())]
+            found = {Problem(*row[:4]): Tiling(Tile(*row[5:]), row[4]) for row in rows}
+        except (OSError, ValueError, TypeError, LookupError, OverflowError):
+            return {}  # Missing or damaged: the defaults serve, and tuning writes it anew.
+        return {key: won for key, won in found.items() if won.tile in self._candidates and won.splits in SPLITS}
+
+    def _write(self) -> None:
+        winners = self._read() | self.winners
+        rows = [[*astuple(problem), won.splits, *astuple(won.tile)] for problem, won in winners.items()]
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            (draft := self._path.with_suffix(f".{os.getpid()}")).write_text(json.dumps(rows))
+            draft.replace(self._path)
+        except OSError as fault:
+            warnings.warn(f"The tuned tiles cannot be kept: {fault}.", BackendWarning, stacklevel=1)
+
+    def tune(self, problems: Iterable[Problem]) -> None:
+        new = [p for p in dict.fromkeys(problems) if self._searches and p not in self.winners and all(astuple(p))]
+        for done, problem in enumerate(new):
+            if self._progress:
+                self._progress(done, len(new))
+            self.winners[problem] = self._fastest(problem)
+        if new:
+            self._write()
+            if self._progress:
+                self._progress(len(new), len(new))
+
+    def _fastest(self, problem: Problem) -> Tiling:
+        """Small whole numbers are summed exactly in any order, so every tiling has to give the default's result."""
+        stream, (batch, rows, columns, depth) = self._stream, astuple(problem)
+        units, generator = stream.device.compute_units, np.random.default_rng(0)
+
+        def ranked(tiles: Iterable[Tile]) -> list[Tiling]:
+            return sorted(tilings(problem, tiles, units), key=lambda tiling: estimate(problem, tiling, units))
+
+        def operand(*shape: int) -> View:
+            return uploaded(stream, np.resize(generator.integers(-2, 3, 100_003).astype(np.float32), shape))
+
+        x, w = operand(batch, 1, 1, rows, whole_quads(depth)), operand(batch, depth, whole_quads(columns))
+        finish = epilogue_formula(None, biased=False)
+        tensors = dict.fromkeys(("y", "x", "w", "partial"), FLOAT)
+        program = Program.of("product", tensors, finish, ALIGNED=True, POINTWISE=True)
+        default, times, expected = ranked(usual_tiles(stream.device))[0], {}, None
+        for tiling in dict.fromkeys([default, *ranked(self._candidates)[:_TRIED]]):
+            if tiling != default and tiling.tile.applied_to(program).largest_group(stream.device) < tiling.tile.group:
+                continue
+            y = View.dense(self._bytes(4 * batch * rows * w.shape[2]).buffer, FLOAT, (batch, rows, w.shape[2]))
+            commands = Commands(stream, self._bytes)
+            tiling.record(commands, program, problem, [y, x, w], POINTWISE_SIZES, finish.literals)
+            seconds = self._time(commands)
+            found = np.empty(y.shape, np.float32)
+            stream.download(y.buffer.memory, 0, found.reshape(-1).view(np.uint8))
+            expected = found if expected is None else expected
+            if np.array_equal(found, expected):
+                times[tiling] = seconds * (_NEEDED_GAIN if tiling == default else 1)
+        return min(times, key=times.__getitem__)
+
+    def _bytes(self, size: int) -> DeviceHandle:
+        handle = DeviceHandle(TensorInfo((size,), np.uint8))
+        handle.buffer = DeviceBuffer(self._stream)
+        handle.buffer.attach(self._stream.allocate(size))
+        return handle
+
+    @staticmethod
+    def _time(commands: Commands) -> float:
+        times = []
+        for _ in range(_REPEATS):
+            for step in commands.steps:
+                step.timed = True
+                step()
+            times.append(sum(end - start for start, end in (step.span() for step in commands.steps)))
+        return min(times)

@@ -1,0 +1,69 @@
+"""Half precision: each placed layer whose backend would also take it in float16 gets float16 tensors.
+
+    x -> Conv -> Conv -> Softmax (float32 only)   becomes   x -> Cast -> Conv -> Conv -> Cast -> Softmax
+
+A tensor is converted where it is first wanted in its other type, and only once, so no conversion is followed by its
+opposite. The network's inputs and outputs keep their types. Each Cast runs on the backend of its float16 side.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from armnn_py.backends import Backend
+from armnn_py.graph import Layer, Network, Source, Tensor, TensorInfo, constant, operator_named
+from armnn_py.graph.quantized import is_quantized
+from armnn_py.graph.rewriting import is_eager, needed_layers, with_layers
+
+HALF, SINGLE = np.dtype(np.float16), np.dtype(np.float32)
+_LARGEST_HALF = float(np.finfo(HALF).max)
+
+
+def to_half(network: Network, backends: Mapping[str, Backend]) -> Network:
+    layers: list[Layer] = []
+    halves: dict[Tensor, Tensor] = {}
+
+    def half_of(tensor: Tensor, backend: str) -> Tensor:
+        if tensor not in halves:
+            if tensor.value is None:
+                halves[tensor] = _twin(tensor, f"{tensor.name}@float16")
+                layers.append(_cast(tensor, halves[tensor], backend))
+            else:
+                halves[tensor] = constant(tensor.value, HALF, name=tensor.name)
+        return halves[tensor]
+
+    for layer in network.layers:
+        if layer.backend not in backends or not _suits_half(layer, backends[layer.backend]):
+            layers.append(layer)
+            continue
+        inputs = tuple(half_of(t, layer.backend) if t and t.dtype == SINGLE else t for t in layer.inputs)
+        singles = [tensor for tensor in layer.outputs if tensor.dtype == SINGLE]
+        halves.update({tensor: _twin(tensor, f"{tensor.name}@float16") for tensor in singles})
+        layers.append(replace(layer, inputs=inputs, outputs=tuple(halves.get(t, t) for t in layer.outputs)))
+        layers += [_cast(halves[tensor], tensor, layer.backend) for tensor in singles]
+    result = with_layers(network, needed_layers(with_layers(network, layers)))
+    for single, half in halves.items():
+        if single in network.producers and single not in result.producers:
+            half.name = single.name
+    return result
+
+
+def _suits_half(layer: Layer, backend: Backend) -> bool:
+    """Layers that make floats from other types are left alone, and so are those with constants beyond float16."""
+    singles = [tensor for tensor in layer.inputs if tensor and tensor.dtype == SINGLE]
+    if not singles or layer.op == "Cast" or is_eager(layer) or is_quantized(layer):
+        return False
+    if not operator_named(layer.op).shape or not backend.is_layer_supported(layer, HALF):
+        return False
+    largest = [np.abs(t.value).max(initial=0, where=np.isfinite(t.value)) for t in singles if t.value is not None]
+    return max(largest, default=0) <= _LARGEST_HALF
+
+
+def _twin(tensor: Tensor, name: str) -> Tensor:
+    return Tensor(TensorInfo(tensor.info.shape, HALF), name, permutation=tensor.permutation)
+
+
+def _cast(source: Tensor, target: Tensor, backend: str) -> Layer:
+    name = f"{(source if source.dtype == SINGLE else target).name}/to_{target.dtype}"
+    return Layer(name, "Cast", (source,), (target,), {"to": target.dtype}, {}, (Source(name, "Cast"),), backend)

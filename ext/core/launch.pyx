@@ -1,0 +1,107 @@
+"""OpenCL kernel launches as compiled steps. The functions come from the library that pyopencl has loaded."""
+
+from libc.stdint cimport int32_t, uint32_t, uintptr_t
+from libc.stdlib cimport calloc, free
+
+from armnn_py._ext.step cimport Step
+
+ctypedef struct Library:
+    void* (*create_kernel)(void*, const char*, int32_t*) noexcept nogil
+    int32_t (*release_kernel)(void*) noexcept nogil
+    int32_t (*set_argument)(void*, uint32_t, size_t, const void*) noexcept nogil
+    int32_t (*enqueue)(void*, void*, uint32_t, size_t*, size_t*, size_t*, uint32_t, void*, void**) noexcept nogil
+    int32_t (*release_event)(void*) noexcept nogil
+
+FUNCTIONS = "clCreateKernel", "clReleaseKernel", "clSetKernelArg", "clEnqueueNDRangeKernel", "clReleaseEvent"
+
+cdef enum:
+    NO_LIBRARY = 1  # OpenCL's own statuses are negative.
+
+cdef Library library
+
+
+def use_library(addresses):
+    """Take the address of each of FUNCTIONS. With zeros, every launch fails without entering the driver."""
+    for index in range(len(FUNCTIONS)):
+        (<uintptr_t*>&library)[index] = addresses[index]
+
+
+cdef class Slot:
+    """Holds one cl_mem. Launches notice when it is replaced."""
+
+    cdef void* address
+    cdef size_t version  # A new cl_mem may have the address of one that was released.
+    cdef readonly object memory
+
+    def hold(self, memory):
+        self.address = NULL if memory is None else <void*><uintptr_t>memory.int_ptr
+        self.memory = memory
+        self.version += 1
+
+
+ctypedef struct Bound:
+    void* slot
+    size_t version
+
+
+cdef class Launch(Step):
+    """A kernel object of its own, whose arguments are the slots' memory and then the bytes of `values`."""
+
+    cdef void* kernel
+    cdef void* queue
+    cdef void* event
+    cdef Bound* bound
+    cdef uint32_t count
+    cdef size_t items, group
+    cdef object stream
+    cdef public bint timed
+
+    def __init__(self, stream, program, bytes name, size_t groups, size_t group, list slots, list values):
+        cdef int32_t status = NO_LIBRARY
+        cdef bytes value
+        self.stream, self.buffers, self.count = stream, slots, len(slots)
+        self.queue, self.items, self.group = <void*><uintptr_t>stream.queue.int_ptr, groups * group, group
+        self.bound = <Bound*>calloc(self.count + 1, sizeof(Bound))
+        if not self.bound:
+            raise MemoryError
+        for index, slot in enumerate(slots):
+            self.bound[index].slot = <void*><Slot?>slot
+        if library.create_kernel:
+            self.kernel = library.create_kernel(<void*><uintptr_t>program.int_ptr, name, &status)
+        for index, value in enumerate(values, self.count):
+            status = status or library.set_argument(self.kernel, index, len(value), <char*>value)
+        if status:
+            raise stream.error(status)
+
+    def __dealloc__(self):
+        free(self.bound)
+        if self.event and library.release_event:
+            library.release_event(self.event)
+        if self.kernel and library.release_kernel:
+            library.release_kernel(self.kernel)
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef uint32_t index
+        cdef int32_t status
+        cdef Bound* bound
+        if not library.enqueue:
+            return NO_LIBRARY
+        for index in range(self.count):
+            bound = &self.bound[index]
+            if bound.version != (<Slot>bound.slot).version:
+                status = library.set_argument(self.kernel, index, sizeof(void*), &(<Slot>bound.slot).address)
+                if status:
+                    return status
+                bound.version = (<Slot>bound.slot).version
+        if self.event:
+            library.release_event(self.event)
+            self.event = NULL
+        return library.enqueue(
+            self.queue, self.kernel, 1, NULL, &self.items, &self.group, 0, NULL, &self.event if self.timed else NULL
+        )
+
+    def failure(self, int status):
+        return str(self.stream.error(status))
+
+    def span(self):
+        return self.stream.span(<uintptr_t>self.event)
