@@ -150,7 +150,7 @@ def axis_index(axis: int, rank: int) -> int:
     """An axis counted from the front."""
     if not -rank <= axis < rank:
         raise GraphError(f"axis {axis} is outside a tensor of rank {rank}")
-    return axis % rank
+    return range(rank)[axis]
 
 
 def axis_indices(axes: Iterable[int] | None, rank: int) -> tuple[int, ...]:

@@ -66,6 +66,8 @@ def output_infos(
     attributes = {**fixed, **{name: _symbolic_attribute(tensor) for name, tensor in parameters.items()}}
     try:
         types = operator.dtype(*[tensor and tensor.info for tensor in inputs], **attributes)
+        if any(t is None for t in _listed(types)):
+            raise GraphError("it lacks an input that it needs")
         infos = [t if isinstance(t, TensorInfo) else TensorInfo(None, t) for t in _listed(types)]
     except RULE_FAULTS as fault:
         raise GraphError(f"its operands or attributes are malformed ({fault})") from fault

@@ -93,6 +93,7 @@ class SegmentPlanner:
             ),
             inputs=aliasing.inputs,
             outputs=aliasing.outputs,
+            borrowers=aliasing.borrowers,
             values={tensor: values[tensor] for tensor in self._segment.outputs if tensor in values},
             program=Program(records, number),
         )
@@ -107,7 +108,8 @@ class SegmentPlanner:
         for layer in self._segment.layers:
             attributes = layer.attributes
             if layer.parameters:
-                attributes = {**attributes, **{name: as_attribute(values[t]) for name, t in layer.parameters.items()}}
+                computed = {name: as_attribute(values.get(t, t.value)) for name, t in layer.parameters.items()}
+                attributes = {**attributes, **computed}
             given = [tensor and shapes[tensor] for tensor in layer.inputs]
             node = self._nodes.get(layer)
             results = _output_shapes(layer, node, given, attributes)
@@ -137,7 +139,9 @@ def _output_shapes(layer: Layer, node: Node | None, given: list[Any], attributes
         operands = ", ".join(str(t.info.with_shape(shape)) for t, shape in zip(layer.inputs, given, strict=True) if t)
         raise InputError(f"With these inputs, {layer} on {operands} cannot run: {fault}.") from fault
     for shape in shapes:
-        if math.prod(shape) > MAX_TENSOR_ELEMENTS:
+        if isinstance(size := math.prod(shape), float):
+            raise RunError(f"{layer} was given sizes that are not integers: {list(shape)}.")
+        if size > MAX_TENSOR_ELEMENTS:
             raise RunError(f"{layer} would make a tensor of {list(shape)}, over {MAX_TENSOR_ELEMENTS:,} elements.")
     return shapes
 
