@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from armnn_py._ext.ring import EventRing
+from armnn_py.locks import fork_safe_lock
 
 RING_CAPACITY = 1 << 16
 
@@ -53,9 +53,9 @@ class Listener:
         self._stream, self._ring, self._position = stream, ring, ring.position
         self.lost = 0
 
-    def poll(self) -> list[Event]:
-        """The events since the last call."""
-        records, position = self._ring.read(self._position)
+    def poll(self, most: int = RING_CAPACITY) -> list[Event]:
+        """The events since the last call, or the latest `most` of them."""
+        records, position = self._ring.read(max(self._position, self._ring.position - most))
         self.lost += position - self._position - len(records)
         self._position = position
         subjects = self._stream.subjects
@@ -72,7 +72,7 @@ class EventStream:
         self.subjects: list[tuple[Kind, str]] = []
         self._numbers: dict[tuple[Kind, str], int] = {}
         self._listeners: dict[Listener, list[Event] | None] = {}
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
 
     def subject(self, kind: Kind, name: str) -> int:
         """The number that stands for this kind and name in the ring."""

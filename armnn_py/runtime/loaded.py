@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 import weakref
 from collections.abc import Callable, Mapping
@@ -14,6 +13,7 @@ from armnn_py._ext.program import Cancelled
 from armnn_py.errors import InputError, RunError
 from armnn_py.events import EventStream
 from armnn_py.graph import Array, Tensor, TensorInfo
+from armnn_py.locks import fork_safe_lock
 from armnn_py.optimizer import OptimizedNetwork
 from armnn_py.optimizer.stages import Segment
 from armnn_py.runtime.budget import MemoryBudget
@@ -33,7 +33,7 @@ class State:
 
     def __init__(self) -> None:
         self.values: dict[str, Array] = {}
-        self.lock = threading.RLock()
+        self.lock = fork_safe_lock()
 
     def reset(self) -> None:
         with self.lock:
@@ -54,6 +54,8 @@ class LoadedNetwork:
         self.optimized, self.events, self.state = optimized, events or EventStream(), state or State()
         self.observer: Observer | None = None
         """Watches every run that does not bring its own."""
+        self.input_hook: Callable[[Mapping[str, Any]], None] | None = None
+        """Is shown the inputs of every run."""
         self.last_used = 0
         self.closed = False
         network = self._network = optimized.network
@@ -65,7 +67,7 @@ class LoadedNetwork:
         self._runner = NetworkRunner(network, optimized.stages, self.resources, lambda *args: provide()(*args))  # type: ignore[misc]
         self._contexts: list[ExecutionContext] = []
         self._idle: list[ExecutionContext] = []
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
         self._feeds = [(name, network.inputs[name], info) for name, info in self.inputs.items()]
         self._results = self._describe_results()
         for hook in LOAD_HOOKS:
@@ -92,21 +94,35 @@ class LoadedNetwork:
         """The size of the arenas that are acquired now."""
         return sum(context.held_bytes for context in list(self._contexts))
 
+    @property
+    def held_bytes(self) -> dict[str, int]:
+        """`working_bytes`, by the name of the memory manager."""
+        arenas = [pair for context in list(self._contexts) for pair in list(context.arenas.items())]
+        managers = self.resources.registry.memory_managers
+        return {m.name: sum(sum(arena.held or ()) for owner, arena in arenas if owner is m) for m in managers}
+
     def run(
         self, inputs: Any, out: Mapping[str, Array] | None = None, observer: Observer | None = None
     ) -> dict[str, Any]:
-        if not self._network.state:
-            return self._run(inputs, out, observer)
-        with self.state.lock:
-            results = self._run(inputs, out, observer)
-            self.state.values = {name: results.pop(output) for name, output in self._network.state.items()}
-            return results
+        try:
+            if not self._network.state:
+                return self._run(inputs, out, observer)
+            with self.state.lock:
+                results = self._run(inputs, out, observer)
+                self.state.values = {name: results.pop(output) for name, output in self._network.state.items()}
+                return results
+        except Cancelled:
+            raise RunError("The run was cancelled.") from None
+        except MemoryError as fault:
+            raise RunError(f"The system ran out of memory during the run: {fault}") from fault
 
     def _run(self, inputs: Any, out: Mapping[str, Array] | None, observer: Observer | None) -> dict[str, Any]:
         if type(inputs) is not dict:
             inputs = self._by_name(inputs)
         values = self._values(inputs)
-        targets = None if out is None else self._targets(out, inputs)
+        if self.input_hook:
+            self.input_hook(inputs)
+        targets = None if out is None else self._targets(out, inputs, values)
         context = self._take_context()
         try:
             context.observer = observer or self.observer
@@ -114,10 +130,6 @@ class LoadedNetwork:
             self._runner.run(context, values, targets)
             if self.events.ring is not None:
                 self.events.emit("run", self._network.name, context.number, start=started)
-        except Cancelled:
-            raise RunError("The run was cancelled.") from None
-        except MemoryError as fault:
-            raise RunError(f"The system ran out of memory during the run: {fault}") from fault
         finally:
             self._give_back(context)
         results = {
@@ -148,9 +160,11 @@ class LoadedNetwork:
             values[tensor] = clean_input(name, self.state.values.get(name, network.defaults[name]), tensor.info)
         return values
 
-    def _targets(self, out: Mapping[str, Array], inputs: Mapping[str, Any]) -> dict[Tensor, Array]:
+    def _targets(
+        self, out: Mapping[str, Array], inputs: Mapping[str, Any], values: Mapping[Tensor, Any]
+    ) -> dict[Tensor, Array]:
         """The caller's arrays that a plan can write straight into."""
-        check_out(out, self.outputs, inputs)
+        check_out(out, self.outputs, [*inputs.items(), *[(name, values[tensor]) for name, tensor, _ in self._feeds]])
         direct = {name for name, array in out.items() if array.flags.c_contiguous and array.flags.aligned}
         return {tensor: out[name] for name, tensor, own in self._results if own and name in direct}
 
@@ -178,18 +192,20 @@ class LoadedNetwork:
             manager.reserve(context, layout.allocations)
         if self._budget:
             self._budget.make_room(context.wanted_bytes - context.held_bytes)
-        try:
-            with self._lock:
+        with self._lock:
+            large_enough, context.provided = context.provided, set()  # True of no plan while an arena is replaced.
+            try:
                 self.resources.registry.acquire_memory(context)
-        except BaseException:
-            self._release(context)
-            raise
-        context.provided.add(plan.number)
+            except BaseException:
+                self.resources.registry.release_memory(context)
+                raise
+            large_enough.add(plan.number)
+            context.provided = large_enough
 
     def _release(self, context: ExecutionContext) -> None:
-        if context.arenas and (context.provided or any(arena.wanted for arena in context.arenas.values())):
+        context.provided.clear()  # First: whatever cuts the rest off, no plan may run on a released arena.
+        if any(arena.wanted for arena in context.arenas.values()):
             self.resources.registry.release_memory(context)
-        context.provided.clear()
         context.release_when_idle = False
 
     def release_idle_memory(self) -> None:
