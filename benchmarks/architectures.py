@@ -81,7 +81,9 @@ def check(folder: Path, backends: str = "CpuAcc,CpuRef") -> bool:
 
     errors = []
     for path in sorted(folder.glob("*.onnx")):
-        peer, kind = onnxruntime.InferenceSession(path), ARCHITECTURES[path.name.split(".")[0]][0]
+        # ONNX Runtime refuses the exported RotaryEmbedding beyond batch 1, so opset 23 is held to its older twin.
+        peer = onnxruntime.InferenceSession(path.with_name(path.name.replace("_opset23", "")))
+        kind = ARCHITECTURES[path.name.split(".")[0]][0]
         with armnn_py.load(path, backends.split(",")) as model:
             for batch, length in ((2, 12), (3, 19), (1, 5)):
                 feeds = inputs_for(kind, batch, length)

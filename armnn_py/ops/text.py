@@ -31,6 +31,8 @@ def _read(x: Array, *, to: np.dtype[Any]) -> Array:
 
 def _matches(x: Array, *, pattern: str) -> Array:
     """The pattern is read by Python's `re`, which agrees with RE2 on the common syntax."""
+    if re.search(r"\[:\^?[a-z]+:\]", pattern):  # Python would read it as a set of letters.
+        raise RunError("classes such as [:alpha:] are not implemented")
     try:
         compiled = re.compile(pattern, re.ASCII)
     except re.error as fault:

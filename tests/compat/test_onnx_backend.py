@@ -6,12 +6,11 @@ import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.runner import Runner
-from support.onnx_models import model_of, plain, standard_cases
+from support.onnx_models import model_of, plain, require_listed_onnx, standard_cases
 
 from armnn_py import ArmnnError
 from armnn_py.compat import onnx_backend
 
-LISTED_VERSION = "1.24"
 REFUSED = {
     "ai_onnx_ml_*": "the domain ai.onnx.ml is not implemented",
     "adagrad*": "the training domain is not implemented",
@@ -53,8 +52,7 @@ def verdict(case, backends):
 
 @pytest.mark.parametrize("backends", ["CpuRef", "CpuAcc,CpuRef"])
 def test_the_standards_cases_fail_exactly_where_listed(backends):
-    if not onnx.__version__.startswith(f"{LISTED_VERSION}."):
-        pytest.skip(f"the known failures are those of onnx {LISTED_VERSION}, not {onnx.__version__}")
+    require_listed_onnx()
     cases = {case.name.removeprefix("test_"): case for case in standard_cases()}
     listed = {}
     for outcome, patterns in (("refused", REFUSED), ("different", DIFFERENT)):

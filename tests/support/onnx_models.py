@@ -61,6 +61,12 @@ def assert_like_onnxruntime(model, *feeds, tolerance=2e-5, **options):
         return loaded.layers
 
 
+def require_listed_onnx(version="1.24"):
+    """The list of known failures and the table of operators describe the cases of one release."""
+    if not onnx.__version__.startswith(f"{version}."):
+        pytest.skip(f"this describes the cases of onnx {version}, not of {onnx.__version__}")
+
+
 @cache
 def standard_cases():
     from onnx.backend.test.loader import load_model_tests

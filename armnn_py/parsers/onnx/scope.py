@@ -17,6 +17,7 @@ from armnn_py.ops.elementwise import cast
 from armnn_py.parsers.onnx.functions import standard_function
 from armnn_py.parsers.onnx.node import TRANSLATORS, Node, Translator
 from armnn_py.parsers.onnx.tensors import TensorReader, declared_info
+from armnn_py.plugins import installed_plugins
 
 MAX_NESTING = 48  # Graphs and function calls inside each other.
 MAX_NODES = 1_000_000  # After functions are inlined.
@@ -182,6 +183,7 @@ class Scope:
         if not _domain(proto.domain) and (standard := standard_function(proto, node.opset, inputs, given)):
             body, defaults = standard
             return self._call(body, name, inputs, defaults | given)
+        installed_plugins()  # One of them may register the operator.
         if node.op in OPERATORS and (proto.domain or not OPERATORS[node.op].reference):
             return self.network.add_layer(node.op, inputs, attributes).outputs
         if node.op in OPERATORS:
