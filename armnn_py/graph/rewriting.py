@@ -16,6 +16,7 @@ Replacement: TypeAlias = Tensor | Sequence[Tensor] | None
 RewriteRule: TypeAlias = Callable[[Layer, "Rewriter"], Replacement]
 
 SOURCES_LIMIT = 128  # File nodes that one layer lists. Without a bound, folding a long chain takes quadratic time.
+SETTLE_LIMIT = 1000  # Rewrites that one layer may set off, so that a sweep ends even if rules undo each other.
 
 
 class Rewriter:
@@ -156,16 +157,15 @@ def rewrite(network: Network, *rules: RewriteRule, settle: bool = False) -> Netw
     A rule returns None to keep the layer, or tensors to stand for its outputs, which it builds by calling
     operators. It matches a pattern from the last layer backwards, through `Rewriter.sole` and `producer`.
     Names and sources carry over by themselves. Networks inside control-flow layers are not entered.
-    With `settle`, the layers that a rule adds are offered in their turn, so no rule may undo another.
+    With `settle`, the layers that a rule adds are offered in their turn.
     """
-    rewriter, waiting = Rewriter(network), network.layers[::-1]
-    while waiting:
-        added = rewriter._visit(waiting.pop(), rules)
-        if settle:
-            waiting += reversed(added)
-        else:
-            for layer in added:
-                rewriter.network.append(layer)
+    rewriter = Rewriter(network)
+    for layer in network.layers:
+        waiting, allowance = [layer], SETTLE_LIMIT if settle else 1
+        while waiting:
+            if added := rewriter._visit(waiting.pop(), rules if allowance else ()):
+                waiting += reversed(added)
+                allowance -= 1
     rewriter.network.outputs = {name: rewriter._current(tensor) for name, tensor in network.outputs.items()}
     return with_layers(rewriter.network, needed_layers(rewriter.network))
 
