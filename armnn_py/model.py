@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -11,9 +10,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from armnn_py.backends import DEFAULT_BACKENDS
-from armnn_py.errors import RunError
+from armnn_py.errors import ParseError, RunError
 from armnn_py.events import Event, EventStream
 from armnn_py.graph import Array, Layer, Network, TensorInfo
+from armnn_py.locks import fork_safe_lock
 from armnn_py.optimizer import optimize
 from armnn_py.optimizer.selection import BackendOptions
 from armnn_py.parsers import parse
@@ -38,7 +38,7 @@ def load(
     Each layer goes to the first of `backends` that supports it; the default is CpuAcc, then CpuRef.
     `threads` defaults to the processors that this process may use.
     """
-    backends = DEFAULT_BACKENDS if backends is None else backends
+    backends = DEFAULT_BACKENDS if backends is None else backends if isinstance(backends, str) else tuple(backends)
     options = {"backends": backends, "pin": pin, "backend_options": backend_options, "fp16": fp16}
     return Model(source, options, threads, runtime)
 
@@ -47,9 +47,10 @@ class Model:
     """Made by `load`. Any number of threads may run one at the same time."""
 
     def __init__(self, source: Any, options: Mapping[str, Any], threads: int | None, runtime: Runtime | None) -> None:
-        self._source, self._options, self._threads = source, options, threads
+        self._source = bytes(source) if isinstance(source, bytearray | memoryview) else source
+        self._options, self._threads, self._edition = options, threads, _edition(source)
         self._runtime = runtime or Runtime()
-        self._events, self._state, self._lock = EventStream(), State(), threading.Lock()
+        self._events, self._state, self._lock = EventStream(), State(), fork_safe_lock()
         self._variants: dict[tuple[frozenset[str], frozenset[str]], int] = {}
         self._overridable: set[str] = set()
         self._id = self._load((), ())
@@ -85,18 +86,21 @@ class Model:
         """
         if outputs is None and not self._overridable:
             return self.loaded.run(inputs, out)
-        names = list(self.outputs) if outputs is None else [outputs] if isinstance(outputs, str) else outputs
+        names = list(self.outputs) if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
         fed = inputs.keys() & self._overridable if isinstance(inputs, Mapping) else ()
         results = self._variant(frozenset(names).difference(self.outputs), frozenset(fed)).run(inputs, out)
         return {name: results[name] for name in names}
 
     def _variant(self, keep: frozenset[str], overridden: frozenset[str]) -> LoadedNetwork:
         """The model with more outputs, or with some initialisers as inputs."""
-        loaded = self.loaded
         if not keep and not overridden:
-            return loaded
+            return self.loaded
         with self._lock:
+            if self._id not in self._runtime.networks:
+                raise RunError("The model is closed.")
             if (keep, overridden) not in self._variants:
+                if _edition(self._source) != self._edition:
+                    raise ParseError(f"{str(self._source)!r} has changed or gone since it was loaded. Load it again.")
                 self._variants[keep, overridden] = self._load(sorted(keep), overridden)
                 if len(self._variants) > _MOST_VARIANTS:
                     # Not closed, since another thread may be about to run it. It goes with its last user.
@@ -134,3 +138,11 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the path or the bytes, and the options. Unpickling loads the model afresh."""
         return partial(load, threads=self._threads, **self._options), (self._source,)
+
+
+def _edition(source: Any) -> tuple[int, int] | None:
+    """What tells one content of a file from the next."""
+    if not isinstance(source, str | os.PathLike) or not os.path.isfile(source):
+        return None
+    status = os.stat(source)
+    return status.st_size, status.st_mtime_ns

@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import Any, TypeAlias
 
 from armnn_py.backends.contract import Backend
-from armnn_py.errors import BackendError
+from armnn_py.errors import ArmnnError, BackendError
+from armnn_py.plugins import installed_plugins
 
 BackendFactory: TypeAlias = Callable[[Mapping[str, Any]], Backend]
 """Takes the backend's options. A Backend subclass is one."""
@@ -16,11 +17,16 @@ DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
 
 
 class BackendRegistry:
+    """The backends that were registered, and after them those of installed plug-ins."""
+
     def __init__(self) -> None:
         self._factories: dict[str, BackendFactory] = {}
 
     def ids(self) -> list[str]:
-        return list(self._factories)
+        return list(dict.fromkeys([*self._factories, *installed_plugins()]))
+
+    def __contains__(self, id: str) -> bool:
+        return id in self._factories or id in installed_plugins()
 
     def register(self, id: str, factory: BackendFactory) -> None:
         if id in self._factories:
@@ -29,16 +35,24 @@ class BackendRegistry:
 
     def unregister(self, id: str) -> None:
         self._factory(id)
-        del self._factories[id]
+        self._factories.pop(id, None)
 
     def create(self, id: str, options: Mapping[str, Any] | None = None) -> Backend:
         """Raises BackendError if the id is unknown or the backend cannot work here."""
-        return self._factory(id)(options or {})
+        factory = self._factory(id)
+        if isinstance(factory, ImportError):
+            raise BackendError(f"The plug-in {id} is broken: {factory}")
+        try:
+            return factory(options or {})
+        except ArmnnError:
+            raise
+        except Exception as fault:
+            raise BackendError(f"Making {id} raised {type(fault).__name__}: {fault}") from fault
 
-    def _factory(self, id: str) -> BackendFactory:
-        if id not in self._factories:
+    def _factory(self, id: str) -> BackendFactory | ImportError:
+        if id not in self:
             raise BackendError(f"There is no backend named {id!r}. Known: {', '.join(self.ids())}.")
-        return self._factories[id]
+        return self._factories.get(id) or installed_plugins()[id]
 
 
 def imported_when_used(module: str, name: str) -> BackendFactory:

@@ -40,7 +40,7 @@ class MemoryContext:
 
     @property
     def wanted_bytes(self) -> int:
-        return sum(sum(arena.wanted) for arena in self.arenas.values())
+        return sum(sum(arena.wanted) for arena in list(self.arenas.values()))
 
 
 class MemoryManager:
@@ -92,8 +92,8 @@ class MemoryManager:
 
     def release(self, context: MemoryContext) -> None:
         arena = context.arenas[self]
+        held, arena.held, arena.wanted = arena.held, None, []  # First, in case Ctrl-C cuts the rest off.
         for buffer in arena.buffers:
             buffer.detach()
-        held, arena.held, arena.wanted = arena.held, None, []
         if held is not None:
             context.events.emit("release", self.name, context.number, size=sum(held))

@@ -13,9 +13,11 @@ BackendOptions: TypeAlias = Mapping[str, Mapping[str, Any]]
 def select_backends(ids: Sequence[str] | str, options: BackendOptions) -> dict[str, Backend]:
     """The listed backends that work here, in order. Each of the others gives a warning."""
     backends, faults = {}, []
-    for id in options.keys() - {*backend_registry.ids(), *ids}:
-        raise BackendError(f"There are options for {id!r}, which is no backend. Known: {backend_registry.ids()}.")
-    for id in dict.fromkeys(ids.split(",") if isinstance(ids, str) else ids):
+    listed = dict.fromkeys(map(str.strip, ids.split(",")) if isinstance(ids, str) else ids)
+    for id in options:
+        if id not in listed and id not in backend_registry:
+            raise BackendError(f"There are options for {id!r}, which is no backend. Known: {backend_registry.ids()}.")
+    for id in listed:
         try:
             backends[id] = backend = backend_registry.create(id, options.get(id))
         except BackendError as fault:

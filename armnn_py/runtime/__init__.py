@@ -32,7 +32,7 @@ class Runtime:
         threads = self._threads if threads is None else threads
         network = LoadedNetwork(optimized, threads=threads, budget=self._budget, **options)
         if self._budget:
-            self._budget.tenants.add(network)
+            self._budget.add(network)
         self.networks[network_id := next(self._ids)] = network
         return network_id
 

@@ -32,8 +32,10 @@ class Usage:
     """Who writes and reads each tensor of a segment. Times are positions among its nodes."""
 
     def __init__(self, nodes: Sequence[Node], outputs: Sequence[Tensor], factories: Mapping[Tensor, Any]) -> None:
-        self.nodes, self.factories = nodes, factories
+        self.nodes = nodes
         self.first = {tensor: time for time, node in enumerate(nodes) for tensor in node.layer.outputs}
+        self.factories = {tensor: factories[tensor] for tensor in self.first}
+        """Only of the tensors written here: one from an earlier segment arrives as a host value."""
         self.last = dict(self.first)
         self.dense_only = set(outputs)
         for time, node in enumerate(nodes):
@@ -62,6 +64,8 @@ class Aliasing:
         """Each after its parent."""
         self.inputs: list[Port] = []
         self.outputs: list[Port] = []
+        self.borrowers: list[TensorHandle] = []
+        """The handles whose buffers hold another's memory, and only during a run."""
         self.in_place: set[Tensor] = set()
         self.elided: set[Node] = set()
         """The layers whose work the views do."""
@@ -103,6 +107,7 @@ class Aliasing:
         handle = self._new(tensor, factory)
         if external:
             handle.buffer = factory.memory_manager.create_buffer()
+            self.borrowers.append(handle)
         else:
             self.blocks[handle] = Block(handle.nbytes, self._usage.first.get(tensor, 0), self._usage.last[tensor])
             self.owners[handle] = factory
@@ -176,6 +181,7 @@ class Aliasing:
             self._adopt(tensor, handle)
             return
         self.handles[tensor] = handle
+        self.borrowers.append(handle)
         # A device reads when it gets round to it, so the memory must stay as it is until the run has waited.
         if block := self.blocks.get(self._roots.get(source, source)):
             block.last = len(self._usage.nodes) - 1

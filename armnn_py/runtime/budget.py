@@ -4,6 +4,7 @@ from typing import Protocol
 from weakref import WeakSet
 
 from armnn_py.errors import InputError
+from armnn_py.locks import fork_safe_lock
 
 
 class Tenant(Protocol):
@@ -22,11 +23,17 @@ class MemoryBudget:
         if not isinstance(limit, int | float) or not limit >= 0:
             raise InputError(f"memory_budget is a number of bytes, not {limit!r}.")
         self.limit = limit
-        self.tenants: WeakSet[Tenant] = WeakSet()
+        self._tenants: WeakSet[Tenant] = WeakSet()
+        self._lock = fork_safe_lock()
+
+    def add(self, tenant: Tenant) -> None:
+        with self._lock:
+            self._tenants.add(tenant)
 
     def make_room(self, size: int) -> None:
         """Release idle networks, the least recently used first, until `size` more bytes fit."""
-        tenants = sorted(self.tenants, key=lambda tenant: tenant.last_used)
+        with self._lock:
+            tenants = sorted(self._tenants, key=lambda tenant: tenant.last_used)
         for tenant in tenants:
             if size + sum(other.working_bytes for other in tenants) <= self.limit:
                 return

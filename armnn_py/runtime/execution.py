@@ -64,7 +64,7 @@ class EagerRunner:
         layer, started = self._layer, time.monotonic_ns()
         attributes = {
             **layer.attributes,
-            **{name: as_attribute(values[tensor]) for name, tensor in layer.parameters.items()},
+            **{name: as_attribute(values.get(t, t.value)) for name, t in layer.parameters.items()},
             **{name: partial(runner.call, context) for name, runner in self._inner.items()},
         }
         results = self._compute([tensor and values.get(tensor, tensor.value) for tensor in layer.inputs], attributes)
@@ -72,6 +72,7 @@ class EagerRunner:
         if context.events.ring is not None:
             size = sum(getattr(result, "nbytes", 0) for result in results)
             context.events.emit("layer", layer.name, context.number, size=size, start=started)
+            context.events.flush()
         if context.observer:
             context.observer(layer, lambda tensor: detached(values[tensor]))
 
@@ -106,13 +107,15 @@ class NetworkRunner:
         if context.runner.cancelled:
             raise Cancelled
         pairs = zip(self._inputs, inputs, strict=True)
-        values = {t: value if t.info.container else np.asarray(value, t.dtype, order="C") for t, value in pairs}
+        values = {t: value if t.info.container else _contiguous(np.asarray(value, t.dtype)) for t, value in pairs}
         self.run(context, values)
         return [values.get(tensor, tensor.value) for tensor in self._outputs]
 
 
 def _contiguous(value: Any) -> Any:
-    return np.asarray(value, order="C") if isinstance(value, np.ndarray) else value
+    """Kernels need that, and alignment, which a view of a file's constant may lack."""
+    unfit = isinstance(value, np.ndarray) and not (value.flags.c_contiguous and value.flags.aligned)
+    return value.copy() if unfit else value
 
 
 def detached(value: Any) -> Any:

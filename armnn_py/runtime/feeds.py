@@ -52,9 +52,10 @@ def _converted(name: str, array: Array, info: TensorInfo, typed: bool) -> Array:
     if given != wanted and not plain_numbers:
         cure = f" If the values are right as they are, pass {name}.astype({info.dtype.name!r})."
         raise InputError(_mismatch(name, array, info) + cure * (given != "string" != wanted))
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         result = array.astype(info.dtype, order="C")
-    if wanted == "integer" and (changed := array[result != array]).size:
+        back = result.astype(array.dtype) if (given, wanted) == ("integer", "float") else result
+    if given == "integer" and (changed := array[back != array]).size:
         raise InputError(f"Input {name!r} holds {changed[0]}, which does not fit the model's {info.dtype.name}.")
     return result
 
@@ -67,7 +68,7 @@ def _family(dtype: np.dtype[Any]) -> str:
 
 def _fits(shape: tuple[int, ...], info: TensorInfo) -> bool:
     dims = info.shape or ()
-    return len(shape) == len(dims) and all([type(d) is not int or d == n for d, n in zip(dims, shape, strict=True)])
+    return len(shape) == len(dims) and all(type(d) is not int or d == n for d, n in zip(dims, shape, strict=True))
 
 
 def _mismatch(name: str, array: Array, info: TensorInfo) -> str:
@@ -91,17 +92,17 @@ def name_error(given: Iterable[str], required: Iterable[str], known: Mapping[str
     return InputError(f"{' '.join(faults)} Its inputs: {listing}.")
 
 
-def check_out(out: Mapping[str, Array], outputs: Mapping[str, TensorInfo], inputs: Mapping[str, Any]) -> None:
+def check_out(out: Mapping[str, Array], outputs: Mapping[str, TensorInfo], inputs: Iterable[tuple[str, Any]]) -> None:
     """Everything about `out` but its shapes, which only the plan knows."""
     if not isinstance(out, Mapping):
         raise InputError(f"out maps output names to arrays. The outputs: {', '.join(map(repr, outputs))}.")
-    others = {f"input {name!r}": value for name, value in inputs.items() if isinstance(value, np.ndarray)}
+    others = [(f"input {name!r}", value) for name, value in inputs if isinstance(value, np.ndarray)]
     for name, array in out.items():
         if name not in outputs:
             raise InputError(f"out names {name!r}, which is not an output: {', '.join(map(repr, outputs))}.")
         if not isinstance(array, np.ndarray) or array.dtype != outputs[name].dtype or not array.flags.writeable:
             raise InputError(f"The out array for {name!r} must be a writable NumPy array of {outputs[name]}.")
-        for title, other in others.items():
+        for title, other in others:
             if np.may_share_memory(array, other) and np.shares_memory(array, other):
                 raise InputError(f"The out array for {name!r} overlaps {title}.")
-        others[f"the one for {name!r}"] = array
+        others.append((f"the one for {name!r}", array))
