@@ -1,0 +1,100 @@
+import pickle
+
+import numpy as np
+import onnx.parser
+import pytest
+from support.graphs import noise
+from support.mocks import chain
+
+import armnn_py
+from armnn_py import ArmnnError
+
+X, W = noise(2, 200), noise(200, 200)
+PRODUCT = X @ W
+
+
+def proto():
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        g (float[n, 200] x, float[1] bias) => (float[n, 200] y, float[n, 200] a) <float[1] bias = {2}> {
+            product = MatMul(x, w)
+            shifted = Add(product, bias)
+            y = Relu(shifted)
+            a = Neg(x)
+        }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(W, "w"))
+    return model
+
+
+@pytest.fixture
+def path(tmp_path):
+    (path := tmp_path / "modèle 1.ONNX").write_bytes(proto().SerializeToString())
+    return path
+
+
+def assert_close(got, expected):
+    np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("form", [str, lambda path: path, lambda path: path.read_bytes(), onnx.load, armnn_py.parse])
+def test_a_model_loads_from_any_source_and_survives_pickling(path, form):
+    model = pickle.loads(pickle.dumps(armnn_py.load(form(path), ["CpuRef"])))
+    assert (list(model.inputs), list(model.outputs)) == (["x"], ["y", "a"])
+    assert {layer.backend for layer in model.layers} == {"CpuRef"}
+    assert_close(model.run(X)["y"], np.maximum(PRODUCT + 2, 0))
+
+
+def test_any_named_tensor_can_be_fetched(path):
+    model = armnn_py.load(path)
+    expected = {"product": PRODUCT, "shifted": PRODUCT + 2, "x": X, "w": W, "a": -X}
+    for names in (["product"], ["a", "shifted"], ["x", "w"], ["a"], ["product"]):
+        results = model.run(X, outputs=names)
+        assert list(results) == names
+        for name in names:
+            assert_close(results[name], expected[name])
+    with pytest.raises(ArmnnError, match=r"no tensor named 'prodcut'\. Did you mean 'product'"):
+        model.run(X, outputs=["prodcut"])
+
+
+def test_an_initialiser_that_is_listed_as_an_input_can_be_fed(path):
+    model = armnn_py.load(path)
+    assert_close(model.run({"x": X, "bias": [5.0]})["y"], np.maximum(PRODUCT + 5, 0))
+    assert_close(model.run({"x": X})["y"], np.maximum(PRODUCT + 2, 0))
+
+
+def test_a_file_may_change_after_loading_but_is_then_not_read_again(path):
+    model = armnn_py.load(path)
+    path.write_bytes(b"")
+    assert_close(model.run(X)["y"], np.maximum(PRODUCT + 2, 0))
+    with pytest.raises(ArmnnError, match="has changed or gone since it was loaded"):
+        model.run(X, outputs=["product"])
+
+
+def test_a_closed_model_says_so_and_leaves_its_runtime_empty(path):
+    runtime = armnn_py.Runtime()
+    with armnn_py.load(path, runtime=runtime) as model:
+        model.run(X, outputs=["product"])
+    assert not runtime.networks
+    for options in ({}, {"outputs": ["shifted"]}):
+        with pytest.raises(ArmnnError, match="closed"):
+            model.run(X, **options)
+
+
+def test_a_missing_or_broken_file_is_named(path):
+    with pytest.raises(ArmnnError, match=r"nowhere\.onnx.*No such file"):
+        armnn_py.load(path.with_name("nowhere.onnx"))
+    path.write_bytes(path.read_bytes()[:1000])
+    with pytest.raises(ArmnnError, match="modèle 1"):
+        armnn_py.load(path)
+
+
+def test_state_is_kept_between_runs_until_it_is_reset():
+    network, one = chain(shape=[1]), np.ones(1, np.float32)
+    total = network.add("Add", network.add_input("total", armnn_py.TensorInfo([1])), network.named["x"])
+    network.outputs = {"y": total, "next": total}
+    network.state, network.defaults = {"total": "next"}, {"total": 0 * one}
+    model = armnn_py.load(network)
+    model.run(one)["y"][:] = 100
+    assert model.run(one) == {"y": 2}
+    model.reset_state()
+    assert model.run(one) == {"y": 1}
