@@ -1,0 +1,4 @@
+from armnn_py.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,8 @@
+"""The `armnn` command."""
+
+
+def main() -> None:
+    from armnn_py.cli.app import app
+    from armnn_py.cli.text import run_app
+
+    run_app(app)

@@ -1,0 +1,68 @@
+"""`armnn run MODEL FOLDER --output results.jsonl`."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from armnn_py.cli.cluster import on_cluster
+from armnn_py.cli.job import Job, Worker
+from armnn_py.cli.journal import Journal
+from armnn_py.cli.options import Options
+from armnn_py.cli.text import FINDINGS, complain, counted, print_json, progress_bar, say
+from armnn_py.errors import InputError
+from armnn_py.inputs import Detail
+
+_MOST_ERRORS_SHOWN = 5
+
+
+def run_folder(options: Options, output: Path | None, detail: Detail, scheduler: str | None, json: bool) -> None:
+    if output is None or output.suffix.lower() == ".npz":
+        raise InputError("The results of a folder go into a file of JSON lines: add --output results.jsonl.")
+    job = _job(options, detail)
+    own = {path.resolve() for path in (output, options.path, options.labels) if path}
+    names = [name for name in job.files() if job.folder / name not in own]
+    if not names:
+        raise InputError(f"The folder {str(job.folder)!r} has no files.")
+    with Journal(output, job.fingerprint()) as journal:
+        waiting = [name for name in names if name not in journal.done]
+        earlier = len(names) - len(waiting)
+        if waiting:
+            records = on_cluster(job, waiting, scheduler) if scheduler else _here(Worker(job), waiting)
+            with closing(records), progress_bar("Running") as progress:
+                for done, record in enumerate(records, earlier + 1):
+                    journal.add(record)
+                    progress(done, len(names))
+    errors = {name: error for name in names if (error := journal.done[name])}
+    if json:
+        print_json({"output": output, "files": len(names), "done_earlier": earlier, "failed": len(errors)})
+    else:
+        for name in list(errors)[:_MOST_ERRORS_SHOWN]:
+            complain("Warning", f"{name}: {errors[name]}")
+        resumed = f", {earlier:,} of them from earlier" * bool(earlier)
+        say(f"{output} has the results of {counted(len(names), 'file')}{resumed}; {len(errors):,} failed.")
+    if errors:
+        raise typer.Exit(FINDINGS)
+
+
+def _job(options: Options, detail: Detail) -> Job:
+    """With absolute paths, since a cluster's workers start in other folders."""
+    folder, *others = sorted(options.inputs or (), key=lambda argument: not Path(argument).is_dir())
+    constants = []
+    for argument in others:
+        name, _, value = argument.partition("=")
+        if not value:
+            raise InputError(f"Give one folder, and any other inputs as NAME=FILE or NAME=NUMBER, not {argument!r}.")
+        constants.append(f"{name}={Path(value).resolve()}" if Path(value).exists() else argument)
+    labels = options.labels and options.labels.absolute()
+    return Job(
+        replace(options, model=options.path.absolute(), labels=labels, inputs=constants), Path(folder).resolve(), detail
+    )
+
+
+def _here(worker: Worker, names: Sequence[str]) -> Generator[dict[str, Any]]:
+    with worker.model:
+        yield from map(worker, names)

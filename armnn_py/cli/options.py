@@ -1,0 +1,144 @@
+"""The arguments that every command, and the inspector, takes."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from armnn_py import example
+from armnn_py.backends import DEFAULT_BACKENDS, backend_registry
+from armnn_py.cli.text import progress_bar
+from armnn_py.errors import BackendError, InputError
+from armnn_py.graph import Network
+from armnn_py.inputs import Feed, Fit, Labels, PictureOptions, make_feed, model_labels, read_labels
+from armnn_py.model import Model, load
+
+Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
+
+
+def _option(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
+    return Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+_backend = functools.partial(_option, "Backends")
+_input = functools.partial(_option, "Inputs")
+
+
+@dataclass(frozen=True)
+class Options:
+    model: Annotated[
+        Path | None, Argument(metavar="MODEL", help="An ONNX or TFLite file. Without one, the built-in example.")
+    ] = None
+    inputs: Annotated[
+        list[str] | None,
+        Argument(metavar="INPUT", help="A picture, .npy or .npz file; NAME=FILE; NAME=NUMBER. Else seeded data."),
+    ] = None
+    backends: Annotated[list[str] | None, _backend("In order of preference, as in CpuAcc,CpuRef.", "A,B")] = None
+    threads: Annotated[int | None, _backend("The default is one for each processor.", "N")] = None
+    pin: Annotated[list[str] | None, _backend("Fix layers by name or operator; * matches.", "PATTERN=BACKEND")] = None
+    device: Annotated[str | None, _backend("A number from `armnn devices`, or part of a name.", "DEVICE")] = None
+    fp16: Annotated[bool, _backend("Store floats in half precision where a backend can.", None, "--fp16")] = False
+    tune: Annotated[bool, _backend("Search for the device's best tiles, and keep them.", None, "--tune")] = False
+    shape: Annotated[list[str] | None, _input("Size an input, or one named dimension.", "NAME=1x3x224x224")] = None
+    labels: Annotated[Path | None, _input("The names of the classes, one on each line.", "FILE")] = None
+    mean: Annotated[str | None, _input("Subtract this from pixels of 0 to 255.", "M[,M,M]")] = None
+    std: Annotated[str | None, _input("Then divide by this.", "S[,S,S]")] = None
+    bgr: Annotated[bool, _input("Give the channels as blue, green, red.", None, "--bgr")] = False
+    fit: Annotated[Fit, _input("How a picture gets the input's proportions. The default is stretch.")] = "stretch"
+    seed: Annotated[int, Option(help="For made-up inputs.", min=0, metavar="N", rich_help_panel="Inputs")] = 0
+
+    @property
+    def path(self) -> Path:
+        return self.model or example.MODEL
+
+    def backend_lists(self, default: Sequence[str] = DEFAULT_BACKENDS) -> list[list[str]]:
+        """One for each use of --backends."""
+        lists = [[id.strip() for id in text.split(",") if id.strip()] for text in self.backends or ()]
+        return lists or [list(default)]
+
+    def backend_list(self, default: Sequence[str] = DEFAULT_BACKENDS) -> list[str]:
+        first, *others = self.backend_lists(default)
+        if others:
+            raise InputError(f"Give --backends once, with commas: --backends {','.join(self.backends or ())}.")
+        return first
+
+    def backend_options(self, backends: Sequence[str], **extras: Any) -> dict[str, dict[str, Any]]:
+        """--device and --tune, for the backends that have such options. `extras` go along where they are taken."""
+        device = int(self.device) if self.device and self.device.isdecimal() else self.device
+        wishes = {name: value for name, value in (("device", device), ("tune", self.tune or None)) if value is not None}
+        if not wishes:
+            return {}
+        # The lists of all of a command's --backends count, so that a GPU can be timed beside the CPU.
+        listed = {id: _option_names(id) for ids in (backends, *self.backend_lists(())) for id in ids}
+        for name in wishes:
+            if not any(name in names for names in listed.values()):
+                takers = [id for id in backend_registry.ids() if name in _option_names(id)]
+                cure = f"Add {' or '.join(takers)} to --backends" if takers else "See `armnn devices`"
+                raise InputError(f"--{name} applies to no available backend among {', '.join(listed)}. {cure}.")
+        return {id: {k: v for k, v in (wishes | extras).items() if k in listed[id]} for id in backends if listed[id]}
+
+    def load_arguments(self, backends: Sequence[str] | None = None, **extras: Any) -> dict[str, Any]:
+        """The keywords of `armnn_py.load`."""
+        backends = backends or self.backend_list()
+        pins = _pairs(self.pin)
+        if "" in pins:
+            raise InputError(f"--pin takes PATTERN=BACKEND, as in 'Conv*=CpuRef', not {pins['']!r}.")
+        options = self.backend_options(backends, **extras)
+        return {
+            "backends": backends,
+            "threads": self.threads,
+            "pin": pins,
+            "backend_options": options,
+            "fp16": self.fp16,
+        }
+
+    def load(self, backends: Sequence[str] | None = None) -> Model:
+        with progress_bar("Tuning") as progress:
+            return load(self.path, **self.load_arguments(backends, progress=progress))
+
+    @property
+    def shapes(self) -> dict[str, str]:
+        return _pairs(self.shape)
+
+    @property
+    def pictures(self) -> PictureOptions:
+        return PictureOptions(self.mean, self.std, self.bgr, self.fit)
+
+    def feed(self, network: Network, shapes: Mapping[str, str] | None = None) -> Feed:
+        """`shapes`, such as {"image": "1x3x64x64"}, stands in for --shape."""
+        arguments = self.inputs or ([] if self.model else [str(example.PICTURE)])
+        return make_feed(network, arguments, self.shapes if shapes is None else shapes, self.pictures, self.seed)
+
+    def class_labels(self, network: Network) -> Labels | None:
+        return read_labels(self.labels) if self.labels else model_labels(network)
+
+
+def takes_options(command: Callable[..., None]) -> Callable[..., None]:
+    """For Typer: spell a command's first parameter, an `Options`, out as its fields."""
+    names = [field.name for field in dataclasses.fields(Options)]
+    own = list(inspect.signature(command, eval_str=True).parameters.values())[1:]
+    parameters = [*inspect.signature(Options).parameters.values(), *own]
+
+    @functools.wraps(command)
+    def spelled_out(**values: Any) -> None:
+        command(Options(**{name: values.pop(name) for name in names}), **values)
+
+    spelled_out.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    spelled_out.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return spelled_out
+
+
+def _pairs(texts: Sequence[str] | None) -> dict[str, str]:
+    return dict(text.rpartition("=")[::2] for text in texts or ())
+
+
+def _option_names(id: str) -> frozenset[str]:
+    try:
+        return backend_registry.create(id).option_names
+    except BackendError:
+        return frozenset()

@@ -1,0 +1,44 @@
+"""`armnn plan`."""
+
+from armnn_py.cli.options import Json, Options, takes_options
+from armnn_py.cli.printing import print_feed, print_memory, print_model, print_placement
+from armnn_py.cli.text import print_json, progress_bar
+from armnn_py.errors import ArmnnError, InputError
+from armnn_py.inputs import Feed, open_inputs
+from armnn_py.inspection import memory_reports, placement
+from armnn_py.optimizer import optimize
+from armnn_py.parsers import parse
+from armnn_py.runtime import Runtime
+
+
+@takes_options
+def plan(options: Options, json: Json = False) -> None:
+    """Show where each layer runs and why, its handle factory, the edges and the memory plan.
+
+    The model runs once, since a shape may depend on data. One that cannot run is shown all the same, with exit code 1.
+    """
+    network, feed, failure = parse(options.path), Feed({}, {}), None
+    with Runtime(threads=options.threads) as runtime, progress_bar("Tuning") as progress:
+        arguments = options.load_arguments(progress=progress)
+        del arguments["threads"]
+        optimized, loaded = optimize(network, partial=True, **arguments), None
+        try:
+            loaded = runtime.network(runtime.load_network(optimized))
+            feed = options.feed(network)
+            loaded.run(feed.arrays)
+        except ArmnnError as fault:
+            guessed = feed.arrays and open_inputs(network) and not options.inputs
+            failure = InputError(f"{fault} Give other sizes with --shape, or real inputs.") if guessed else fault
+        report, memory = placement(loaded or optimized), memory_reports(loaded) if loaded else ()
+    if json:
+        parts = {
+            name: getattr(report, name) for name in ("backends", "inputs", "outputs", "layers", "factories", "edges")
+        }
+        print_json({"model": options.path, **parts, "memory": memory, "error": failure})
+    else:
+        print_model(options.path.name, report)
+        print_feed(feed)
+        print_placement(report)
+        print_memory(memory)
+    if failure:
+        raise failure

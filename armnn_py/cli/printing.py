@@ -1,0 +1,131 @@
+"""The reports as text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from armnn_py.cli.text import counted, duration, heading, print_table, say, size
+from armnn_py.inputs import Feed, OutputSummary
+from armnn_py.inspection import Comparison, LayerReport, MemoryReport, Placement, Profile, TensorReport
+
+_MOST_ITEMS = 8  # Of a batch, whose top classes are printed.
+
+
+def print_model(title: str, placement: Placement) -> None:
+    """The model's name, and how many layers each backend got."""
+    counts = Counter(layer.backend for layer in placement.layers)
+    say(f"{title}: {counted(len(placement.layers), 'layer')}", bold=True)
+    for backend in placement.backends:
+        say(f"  {counts[backend.id]} on {backend.id}" + f" ({backend.description})" * bool(backend.description))
+
+
+def print_feed(feed: Feed) -> None:
+    for name, note in feed.notes.items():
+        say(f"Input {name} {list(np.shape(feed.arrays[name]))}: {note}")
+
+
+def print_outputs(summaries: Sequence[OutputSummary]) -> None:
+    for summary in summaries:
+        facts, parts = summary.statistics, [summary.text + " as real values" * summary.quantised]
+        if summary.values and not summary.top:
+            parts.append(" ".join(f"{v:.6g}" if isinstance(v, float) else repr(v) for v in summary.values))
+        elif facts.mean is not None:
+            parts.append(f"{facts.min:.4g} to {facts.max:.4g}, mean {facts.mean:.4g}")
+        parts += [f"{count:,} {what}" for count, what in ((facts.nans, "NaN"), (facts.infinities, "infinite")) if count]
+        say(f"Output {summary.name}: {', '.join(parts)}")
+        for item, guesses in enumerate(summary.top[:_MOST_ITEMS]):
+            if len(summary.top) > 1:
+                say(f"  item {item} of {len(summary.top)}")
+            for rank, guess in enumerate(guesses):
+                name = f"{guess.label} ({guess.index})" if guess.label else f"class {guess.index}"
+                say(f"  {guess.score:9.4f}  {name}", bold=rank == 0)
+
+
+def print_placement(placement: Placement) -> None:
+    heading("Layers")
+    print_table(["layer", "operator", "backend", "kernel", "output", "handle", "notes"], map(_row, placement.layers))
+    refused = defaultdict[tuple[str, str], list[str]](list)
+    for layer in placement.layers:
+        for refusal in layer.refusals.items():
+            refused[refusal].append(layer.name)
+    if refused:
+        heading("Refusals")
+    for (backend, reason), names in refused.items():
+        say(f"{backend}: {reason}")
+        say(f"  {', '.join(names)}")
+    heading("Handle factories")
+    rows = []
+    for factory in placement.factories:
+        abilities = {"sub-tensors": factory.sub_tensors, "in place": factory.in_place, "map": factory.map_unmap}
+        flags = ["|".join(names) or "none" for names in (factory.import_flags, factory.export_flags)]
+        able = ", ".join(filter(abilities.get, abilities)) or "nothing more"
+        rows.append([factory.id, factory.backend, factory.memory_manager, able, *flags, len(factory.tensors)])
+    print_table(["factory", "backend", "manager", "supports", "imports", "exports", ">tensors"], rows)
+    crossing = [edge for edge in placement.edges if edge.strategy != "direct"]
+    heading(
+        f"Edges: {len(placement.edges) - len(crossing)} direct, within one handle factory, and {len(crossing)} others"
+    )
+    rows = [[edge.tensor, edge.reader or "(the host)", edge.strategy, edge.reason] for edge in crossing]
+    print_table(["tensor", "reader", "strategy", "reason"], rows)
+
+
+def _row(layer: LayerReport) -> list[str]:
+    notes = [f"in {layer.branch}"] * bool(layer.branch) + ["quantised, but runs in float"] * layer.in_float
+    if len(layer.sources) > 1:
+        notes.append("replaces " + " + ".join(source.op for source in layer.sources))
+    if layer.refusals:
+        notes.append(f"refused by {', '.join(layer.refusals)}")
+    outputs, handles = (", ".join(texts) for texts in ([t.text for t in layer.outputs], map(_handle, layer.outputs)))
+    kernel = "(no step)" if layer.elided else layer.kernel
+    name = "  " * layer.depth + layer.name
+    return [name, layer.op, layer.backend or "NONE", kernel, outputs, handles, "; ".join(notes)]
+
+
+def _handle(tensor: TensorReport) -> str:
+    place = {"arena": "", "caller": "host memory"}.get(tensor.storage, tensor.storage)
+    offset = "" if tensor.offset is None else f"@{tensor.offset}"
+    return " ".join(filter(None, [tensor.factory.removesuffix("/TensorHandleFactory"), place, offset]))
+
+
+def print_memory(reports: Sequence[MemoryReport]) -> None:
+    if not reports:
+        return
+    heading(f"Memory: {size(reports[0].weights)} of weights")
+    rows = []
+    for number, report in enumerate(reports, 1):
+        for arena in report.arenas:
+            kinds = Counter(tenant.kind for block in arena.blocks for tenant in block.tenants)
+            sizes = map(size, (arena.size, arena.lower_bound, arena.without_reuse))
+            segment = number if len(reports) > 1 else ""
+            rows.append([segment, arena.manager, *sizes, len(arena.blocks), kinds["view"], kinds["in place"]])
+    print_table(
+        [">segment", "manager", ">arena", ">lower bound", ">without reuse", ">blocks", ">views", ">in place"], rows
+    )
+
+
+def print_profile(profile: Profile, title: str = "Profile") -> None:
+    heading(f"{title}: the mean of {counted(profile.runs, 'run')}, slowest layer first")
+    rows = []
+    for layer in sorted(profile.layers, key=lambda layer: -layer.seconds):
+        calls, rate = f"{layer.calls:g}" * (layer.calls != 1), f"{layer.gflops:.1f}" if layer.gflops else ""
+        figures = [calls, duration(layer.seconds), f"{layer.share:.1%}", rate, size(layer.bytes)]
+        rows.append([layer.name, layer.op, layer.backend, layer.kernel, *figures])
+    print_table(["layer", "operator", "backend", "kernel", ">calls", ">time", ">share", ">GFLOP/s", ">bytes"], rows)
+
+
+def print_comparison(comparison: Comparison) -> None:
+    def error(value: float, in_steps: bool) -> str:
+        return f"{value:g} steps" if in_steps else f"{value:.1e}" if value else "0"
+
+    heading(f"{','.join(comparison.backends)} against {','.join(comparison.reference)}")
+    rows = []
+    for layer in comparison.layers:
+        errors = [error(value, layer.in_steps) for value in (layer.own_error, layer.accumulated_error)]
+        rows.append([layer.name, layer.op, layer.backend, *errors, "WRONG" * layer.wrong])
+    print_table(["layer", "operator", "backend", ">own error", ">accumulated", ""], rows)
+    if wrong := comparison.first_wrong:
+        own = error(wrong.own_error, wrong.in_steps)
+        heading(f"The first to go wrong is {wrong.name!r} ({wrong.op} on {wrong.backend}), with an own error of {own}.")
+    else:
+        heading(f"All {len(rows)} agree: within {comparison.tolerance:g}, or one step where they are quantised.")

@@ -1,0 +1,84 @@
+"""`armnn run`."""
+
+import time
+import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from armnn_py.cli.options import Json, Options, takes_options
+from armnn_py.cli.printing import print_feed, print_model, print_outputs
+from armnn_py.cli.text import duration, print_json, say
+from armnn_py.errors import InputError
+from armnn_py.graph import TensorInfo
+from armnn_py.inputs import Detail, required_inputs, summarize
+from armnn_py.inspection import placement
+from armnn_py.inspection.tensors import as_real
+
+
+@takes_options
+def run(
+    options: Options,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the outputs as .npz, or a folder's results as .jsonl.")
+    ] = None,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many of the best classes to give.")] = 5,
+    values: Annotated[bool, Option("--values", help="Give every value of each output, however many.")] = False,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run a folder on this Dask cluster.")] = None,
+    json: Json = False,
+) -> None:
+    """Run a model, and print its top classes or a summary of each output.
+
+    With a folder as an INPUT and --output FILE.jsonl, it runs every file in the folder, and resumes if it was stopped.
+    """
+    detail = Detail(top, values)
+    if any(Path(argument).is_dir() for argument in options.inputs or ()):
+        from armnn_py.cli.folder import run_folder
+
+        run_folder(options, output, detail, scheduler, json)
+        return
+    if scheduler or (output and output.suffix.lower() == ".jsonl"):
+        raise InputError("--scheduler and --output FILE.jsonl are for a folder of inputs: armnn run MODEL FOLDER.")
+    with options.load() as model:
+        network = model.loaded.optimized.network
+        labels, files, results = options.class_labels(network), options.inputs or [], list[dict[str, Any]]()
+        in_turn = len(files) > 1 and len(model.inputs) == len(required_inputs(network)) == 1
+        if in_turn and output:
+            raise InputError("--output takes the outputs of one run. Give one file, or a folder and FILE.jsonl.")
+        if not json:
+            print_model(options.path.name, placement(model.loaded.optimized))
+        for one in [replace(options, inputs=[file]) for file in files] if in_turn else [options]:
+            feed = one.feed(network)
+            model.reset_state()
+            started = time.perf_counter()
+            outputs = model.run(feed.arrays)
+            seconds = time.perf_counter() - started
+            summaries = summarize(outputs, model.outputs, labels, detail)
+            results.append({"inputs": feed.notes, "seconds": seconds, "outputs": summaries})
+            if not json:
+                print_feed(feed)
+                print_outputs(summaries)
+        if output:
+            _save(output, outputs, model.outputs)
+    if json:
+        print_json({"model": options.path, "runs": results})
+    else:
+        say(f"The first run, which also plans, took {duration(results[0]['seconds'])}.", dim=True)
+
+
+def _save(path: Path, outputs: Mapping[str, Any], infos: Mapping[str, TensorInfo]) -> None:
+    """A sequence's items become NAME.0, NAME.1 and so on. `np.savez` would take some names for its own keywords."""
+    arrays = {}
+    for name, value in outputs.items():
+        if isinstance(value, list):
+            arrays |= {f"{name}.{index}": item for index, item in enumerate(value)}
+        elif value is not None:
+            arrays[name] = as_real(value, infos[name])
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array.astype({"O": str, "V": np.float32}.get(array.dtype.kind, array.dtype)))  # type: ignore[arg-type]

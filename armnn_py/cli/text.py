@@ -1,0 +1,139 @@
+"""Text for the terminal and for JSON. Names come from strangers' files, so nothing in them is markup or control."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from armnn_py.errors import ArmnnError
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from rich.console import Console
+
+FINDINGS = 3
+"""The exit code of a command that did its work and found faults: a wrong layer, or files that could not be run."""
+
+_UNBOUNDED_WIDTH = 10_000  # Columns, when the output is no terminal.
+
+
+def plain(text: object) -> str:
+    """The text with every character that a terminal would act on spelled out, as in \\x1b."""
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def size(count: float | None) -> str:
+    if count is None:
+        return "?"
+    power = min(int(math.log2(max(count, 1))) // 10, 4)
+    return f"{count / 1024**power:.1f} {'KMGT'[power - 1]}iB" if power else f"{count:.0f} B"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.1f} µs"
+    return f"{seconds * 1e3:.2f} ms" if seconds < 1 else f"{seconds:.2f} s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def say(text: str = "", *, error: bool = False, **style: Any) -> None:
+    """Print one line."""
+    typer.secho(plain(text), err=error, **style)
+
+
+def heading(text: str) -> None:
+    say()
+    say(text, bold=True)
+
+
+def _console(stderr: bool = False) -> Console:
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNBOUNDED_WIDTH
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A title that starts with > makes its column right-aligned. Columns that are empty throughout are left out."""
+    from rich.table import Table
+
+    cells = [list(map(plain, row)) for row in rows]
+    used = [index for index in range(len(titles)) if any(row[index] for row in cells)]
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for title in (titles[index] for index in used):
+        table.add_column(
+            plain(title.removeprefix(">")), justify="right" if title[:1] == ">" else "left", overflow="fold"
+        )
+    for row in cells:
+        table.add_row(*(row[index] for index in used))
+    _console().print(table)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function of (done, total). The bar is on standard error, and only if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=_console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(title, visible=False)
+        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON in ASCII. A number that is not finite becomes the string "nan", "inf" or "-inf"."""
+    return json.dumps(_json_value(value), indent=indent, default=str)
+
+
+def _json_value(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {key: _json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_json_value, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_json(value: Any) -> None:
+    print(to_json(value, indent=2))
+
+
+def complain(kind: str, message: object) -> None:
+    for line in f"{kind}: {message}".split("\n"):
+        say(line, error=True, fg="red" if kind == "Error" else "yellow")
+
+
+def run_app(app: typer.Typer) -> NoReturn:
+    """Run a command. What a user can cause is printed without a traceback, and gives the exit code 1."""
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: complain("Warning", message)
+        try:
+            app()
+        except ArmnnError as fault:
+            complain("Error", fault)
+        except MemoryError as fault:
+            complain("Error", f"The system ran out of memory. {fault}")
+        except OSError as fault:
+            subject = f"{os.fsdecode(fault.filename)!r}: " if fault.filename else ""
+            complain("Error", f"{subject}{fault.strerror or fault}.")
+    sys.exit(1)

@@ -1,0 +1,24 @@
+"""From users' files to a model's inputs, and from its outputs to something to read."""
+
+from armnn_py.inputs.feed import Feed, make_feed
+from armnn_py.inputs.labels import Labels, model_labels, read_labels
+from armnn_py.inputs.pictures import Fit, PictureOptions
+from armnn_py.inputs.results import Detail, Guess, OutputSummary, summarize
+from armnn_py.inputs.shapes import input_shapes, open_inputs, required_inputs
+
+__all__ = [
+    "Detail",
+    "Feed",
+    "Fit",
+    "Guess",
+    "Labels",
+    "OutputSummary",
+    "PictureOptions",
+    "input_shapes",
+    "make_feed",
+    "model_labels",
+    "open_inputs",
+    "read_labels",
+    "required_inputs",
+    "summarize",
+]

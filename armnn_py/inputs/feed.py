@@ -1,0 +1,141 @@
+"""A model's inputs, from files or from a seed."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import InputError
+from armnn_py.graph import Array, Network, TensorInfo
+from armnn_py.graph.quantized import stored_values
+from armnn_py.inputs.pictures import PictureOptions, read_picture
+from armnn_py.inputs.shapes import default_shape, resolved, sizes_by_dimension, wished_infos
+from armnn_py.runtime.feeds import clean_input, name_error
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    arrays: dict[str, Any]
+    notes: dict[str, str]
+    """For each input, where its values came from and what was done to them."""
+
+
+def make_feed(
+    network: Network,
+    arguments: Sequence[str] = (),
+    shapes: Mapping[str, str] | None = None,
+    pictures: PictureOptions | None = None,
+    seed: int = 0,
+) -> Feed:
+    """Each argument is FILE, NAME=FILE or NAME=NUMBER. With none, every input gets seeded data.
+
+    A file is a picture, a .npy or a .npz, whatever its ending. Those without a name go to the inputs in order.
+    """
+    required = wished_infos(network, shapes or {})
+    if not arguments:
+        random = np.random.default_rng(seed)
+        arrays = {name: _seeded(name, info, random) for name, info in required.items()}
+        return Feed(arrays, dict.fromkeys(arrays, f"made-up data, from the seed {seed}"))
+    infos = {name: tensor.info for name, tensor in network.inputs.items() if name not in network.state} | required
+    feed, numbers = Feed({}, {}), dict[str, str]()
+    for name, text in sorted((_split(argument, infos) for argument in arguments), key=lambda pair: not pair[0]):
+        free = [key for key in (*required, *infos) if key not in feed.arrays and key not in numbers]
+        if name and name not in free:
+            raise InputError(f"Input {name!r} is given twice.")
+        if not free:
+            raise InputError(f"No input is left for {text!r}: the model has {len(infos)}.")
+        if name and _is_number(text):
+            numbers[name] = text
+            continue
+        path, target = Path(text), name or free[0]
+        content = _arrays(path)
+        if isinstance(content, dict):
+            for key, entry in _matched(path, list(content), [name] if name else list(dict.fromkeys(free))).items():
+                feed.arrays[key], feed.notes[key] = content[entry], f"{entry} of {path.name}"
+        elif content is None:
+            feed.arrays[target], how = read_picture(path, target, infos[target], network, pictures or PictureOptions())
+            feed.notes[target] = f"{path.name}, {how}"
+        else:
+            feed.arrays[target], feed.notes[target] = content, path.name
+    dimensions: dict[str, int] = {}
+    for name, array in feed.arrays.items():
+        feed.arrays[name] = clean_input(name, array, infos[name])
+        dimensions |= sizes_by_dimension(infos[name], array.shape)
+    for name, text in numbers.items():
+        feed.arrays[name], feed.notes[name] = _filled(name, text, resolved(infos[name], dimensions)), f"all {text}"
+    if not required.keys() <= feed.arrays.keys():
+        raise InputError(f"{name_error(feed.arrays, required, infos)} Give each as NAME=FILE or NAME=NUMBER.")
+    return feed
+
+
+def _split(argument: str, infos: Mapping[str, TensorInfo]) -> tuple[str, str]:
+    """(the input's name or "", the rest). Names and paths may both have an equals sign in them."""
+    if names := [name for name in infos if argument.startswith(f"{name}=")]:
+        return (name := max(names, key=len)), argument[len(name) + 1 :]
+    if "=" in argument and not Path(argument).exists():
+        raise name_error([argument.partition("=")[0]], (), infos)
+    return "", argument
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _arrays(path: Path) -> Array | dict[str, Array] | None:
+    """None if the file is not one of NumPy's."""
+    try:
+        with path.open("rb") as file:
+            if not file.peek(6).startswith((b"\x93NUMPY", b"PK")):
+                return None
+            content = np.load(file)
+            if isinstance(content, np.ndarray):
+                return content
+            return {name: array for name, array in content.items() if isinstance(array, np.ndarray)}
+    except OSError as fault:
+        raise InputError(f"Cannot read {str(path)!r}: {fault.strerror or fault}.") from fault
+    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as fault:
+        raise InputError(f"{str(path)!r} is not a usable NumPy file: {fault}") from fault
+
+
+def _matched(path: Path, entries: list[str], free: list[str]) -> dict[str, str]:
+    """The entry of a .npz file for each input: by name, or if no name matches and the counts do, in order."""
+    if named := {name: name for name in free if name in entries}:
+        if unused := [entry for entry in entries if entry not in named]:
+            warnings.warn(f"{path.name} also holds {unused}, which no input takes.", stacklevel=2)
+        return named
+    if len(entries) != len(free):
+        raise InputError(f"{str(path)!r} holds {entries}, but the model's inputs are {free}.")
+    return dict(zip(free, entries, strict=True))
+
+
+def _filled(name: str, text: str, info: TensorInfo) -> Array:
+    """A quantised input is filled with the real value."""
+    number: Any = int(text) if text.lstrip("+-").isdecimal() else float(text)
+    if info.quantization or info.dtype == bool:
+        number = stored_values(number, info)
+    return np.full(default_shape(info), clean_input(name, number, TensorInfo((), info.dtype)), info.dtype)
+
+
+def _seeded(name: str, info: TensorInfo, random: np.random.Generator) -> Any:
+    """Values that models take in their stride: floats of 0 to 1, any bytes, masks of ones, indices of 0 and 1."""
+    shape = default_shape(info)
+    if info.dtype.hasobject:
+        array = np.full(shape, "text", object)
+    elif info.dtype.kind == "b" or "mask" in name.lower():
+        array = np.ones(shape, info.dtype)
+    elif info.dtype.kind not in "iu":
+        array = np.asarray(random.random(shape, np.float32), info.dtype)
+    elif info.quantization or info.dtype.itemsize == 1:
+        array = random.integers(np.iinfo(info.dtype).min, np.iinfo(info.dtype).max, shape, info.dtype, endpoint=True)
+    else:
+        array = random.integers(0, 2, shape, info.dtype) if len(shape) > 1 else np.ones(shape, info.dtype)
+    return [array] if info.container else array

@@ -1,0 +1,81 @@
+"""A model's outputs in short: real values, their range, and the top classes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import InputError
+from armnn_py.graph import Array, TensorInfo
+from armnn_py.inputs.labels import Labels
+from armnn_py.inspection.tensors import TensorStatistics, as_real, is_numeric, tensor_statistics
+
+_MOST_VALUES = 16  # An output with no more than this is listed in full.
+
+
+@dataclass(frozen=True, slots=True)
+class Detail:
+    top: int = 5
+    """How many classes to give."""
+    all_values: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    index: int
+    score: float
+    label: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class OutputSummary:
+    name: str
+    text: str
+    """Type and shape, in words."""
+    shape: tuple[int, ...] | None
+    quantised: bool
+    """The figures are the real values that its integers stand for."""
+    statistics: TensorStatistics
+    top: tuple[tuple[Guess, ...], ...] = ()
+    """For each item of the batch, if the output is a score for each class."""
+    values: tuple[Any, ...] = ()
+    """All of them in row-major order, if they are few or were asked for."""
+
+
+def summarize(
+    outputs: Mapping[str, Any], infos: Mapping[str, TensorInfo], labels: Labels | None = None, detail: Detail = Detail()
+) -> tuple[OutputSummary, ...]:
+    """Labels from a file that fit no output are an error."""
+    summaries, counts = [], []
+    for name, stored in outputs.items():
+        info = infos[name]
+        if not isinstance(stored, np.ndarray):
+            text = "no value" if stored is None else f"{info}, of length {len(stored)}"
+            summaries.append(OutputSummary(name, text, None, False, TensorStatistics(len(stored or ()))))
+            continue
+        value, guesses = as_real(stored, info), list[tuple[Guess, ...]]()
+        if (rows := _score_rows(value)) is not None:
+            counts.append(rows.shape[1])
+            names = labels.names(rows.shape[1]) if labels else None
+            for row in rows:
+                best = np.argsort(-row, kind="stable")[: detail.top].tolist()
+                guesses.append(
+                    tuple(Guess(index, row[index].item(), names[index] if names else None) for index in best)
+                )
+        few = tuple(value.ravel().tolist()) if detail.all_values or value.size <= _MOST_VALUES else ()
+        text, statistics = str(info.with_shape(value.shape)), tensor_statistics(value, bins=1)
+        summaries.append(
+            OutputSummary(name, text, value.shape, bool(info.quantization), statistics, tuple(guesses), few)
+        )
+    if labels and labels.path and not any(map(labels.names, counts)):
+        raise InputError(labels.mismatch(sorted(set(counts))))
+    return tuple(summaries)
+
+
+def _score_rows(value: Array) -> Array | None:
+    """[batch, classes], if the output has that form apart from axes of size one."""
+    if not is_numeric(value) or (value.dtype.kind in "ib" and value.dtype != np.int8) or not value.ndim * value.size:
+        return None
+    batch, others = (1, value.shape) if value.ndim == 1 else (len(value), value.shape[1:])
+    return value.reshape(batch, -1).astype(np.float64) if sum(size > 1 for size in others) == 1 else None

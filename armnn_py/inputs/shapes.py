@@ -1,0 +1,92 @@
+"""Sizes for a model's open dimensions: those that the user gives, and usable defaults."""
+
+import math
+import re
+from collections.abc import Mapping
+
+from armnn_py.errors import InputError
+from armnn_py.graph import Network, Symbol, TensorInfo
+from armnn_py.runtime.planning import MAX_TENSOR_ELEMENTS
+
+DEFAULT_SIDE = 224
+DEFAULT_LENGTH = 128
+CHANNELS = (1, 3, 4)
+
+Sizes = tuple[int, ...]
+
+
+def required_inputs(network: Network) -> dict[str, TensorInfo]:
+    """Those that a caller may not leave out."""
+    infos = {name: tensor.info for name, tensor in network.inputs.items() if name not in network.defaults}
+    return {name: info for name, info in infos.items() if "optional" not in (info.container or "")}
+
+
+def open_inputs(network: Network) -> dict[str, TensorInfo]:
+    return {name: info for name, info in required_inputs(network).items() if info.size is None}
+
+
+def input_shapes(network: Network, wishes: Mapping[str, str] | None = None) -> dict[str, Sizes]:
+    """A shape for each required input. `wishes` is as for `wished_infos`."""
+    return {name: default_shape(info) for name, info in wished_infos(network, wishes or {}).items()}
+
+
+def wished_infos(network: Network, wishes: Mapping[str, str]) -> dict[str, TensorInfo]:
+    """The required inputs, with sizes such as "1x3x224x224" applied.
+
+    A wish names an input or a dimension; with the name "" it is for the only input that has open dimensions.
+    """
+    infos, dimensions, shapes = required_inputs(network), dict[str, int](), dict[str, Sizes]()
+    symbols = {_name(dim) for info in infos.values() for dim in info.shape or ()} - {None}
+    for name, text in wishes.items():
+        sizes = _parse(text)
+        if not name and len(candidates := open_inputs(network) or infos) == 1:
+            (name,) = candidates
+        if name in infos:
+            shapes[name] = _checked(name, sizes, infos[name])
+            dimensions = sizes_by_dimension(infos[name], sizes) | dimensions
+        elif name in symbols and len(sizes) == 1:
+            dimensions[name] = sizes[0]
+        else:
+            listing = ", ".join(f"{key!r} ({info})" for key, info in infos.items())
+            fault = f"{name!r} is neither an input nor one dimension" if name else f"Write NAME={text} for the shape"
+            raise InputError(f"{fault}. The inputs: {listing}.")
+    return {n: info.with_shape(shapes[n]) if n in shapes else resolved(info, dimensions) for n, info in infos.items()}
+
+
+def sizes_by_dimension(info: TensorInfo, sizes: Sizes) -> dict[str, int]:
+    """What an input of this shape says about the named dimensions."""
+    return {name: size for dim, size in zip(info.shape or (), sizes, strict=False) if (name := _name(dim))}
+
+
+def resolved(info: TensorInfo, dimensions: Mapping[str, int]) -> TensorInfo:
+    return info.with_shape(info.shape and tuple(dimensions.get(_name(dim) or "", dim) for dim in info.shape))
+
+
+def default_shape(info: TensorInfo) -> Sizes:
+    """One for a batch, 224 for a picture's side, and 128 for any other length."""
+    dims, sizes = (1,) if info.shape is None else info.shape, []
+    picture = len(dims) == 4 and (dims[1] in CHANNELS or dims[3] in CHANNELS)
+    for axis, dim in enumerate(dims):
+        batch = axis == 0 or "batch" in str(dim).lower() or (axis == 1 and len(dims) == 3 and dims[0] in (1, 2))
+        sizes.append(dim if isinstance(dim, int) else 1 if batch else DEFAULT_SIDE if picture else DEFAULT_LENGTH)
+    if math.prod(sizes) > MAX_TENSOR_ELEMENTS:
+        raise InputError(f"An input of {sizes} is too large: the limit is {MAX_TENSOR_ELEMENTS:,} elements.")
+    return tuple(sizes)
+
+
+def _name(dim: object) -> str | None:
+    return dim.name if isinstance(dim, Symbol) and dim.name != "?" else None
+
+
+def _parse(text: str) -> Sizes:
+    parts = re.split(r"\s*[xX×,]\s*", text.strip(" []()"))
+    if not all(part.isdecimal() for part in parts):
+        raise InputError(f"{text!r} is not a shape. Write one like 1x3x224x224.")
+    return tuple(map(int, parts))
+
+
+def _checked(name: str, sizes: Sizes, info: TensorInfo) -> Sizes:
+    dims = sizes if info.shape is None else info.shape
+    if len(dims) != len(sizes) or any(isinstance(d, int) and d != n for d, n in zip(dims, sizes, strict=True)):
+        raise InputError(f"The shape {list(sizes)} does not fit input {name!r}, which is {info}.")
+    return sizes
