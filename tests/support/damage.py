@@ -17,7 +17,7 @@ import numpy as np
 import onnx
 from support.onnx_models import plain, standard_cases
 from support.tflite_cases import CASES
-from support.tflite_models import write
+from support.tflite_models import packed, schema, write
 
 import armnn_py
 
@@ -73,11 +73,38 @@ def change_a_field(model, chance):
         tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
 
 
+def _numbers_in(table):
+    """(dict or list, key) of each number in an unpacked flatbuffer."""
+    for key, value in vars(table).items():
+        if key == "data" and value is not None:  # Small constants are shapes, axes and indices.
+            table.data = value.copy()
+            yield from ((table.data[: len(value) & ~3].view(np.int32), i) for i in range(min(len(value) // 4, 8)))
+        elif isinstance(value, np.ndarray):
+            setattr(table, key, numbers := value.tolist())
+            yield from ((numbers, index) for index in range(min(len(numbers), 8)))
+        elif isinstance(value, int | float) and not key.endswith("OptionsType"):
+            yield vars(table), key
+        for inner in value if isinstance(value, list) else [value]:
+            if hasattr(inner, "Pack"):
+                yield from _numbers_in(inner)
+
+
+def change_a_number(data, chance):
+    """Likewise a well-formed TFLite file that makes no sense."""
+    model = schema.ModelT.InitFromPackedBuf(data, 0)
+    try:
+        for numbers, key in chance.choices(list(_numbers_in(model)), k=chance.choice((1, 1, 2))):
+            numbers[key] = chance.choice((*NUMBERS, int(numbers[key]) + 1, chance.randrange(160)))
+        return packed(model)
+    except (TypeError, OverflowError):  # The field cannot hold that number.
+        return change_a_number(data, chance)
+
+
 def damaged_model(chance):
     """The file, and the inputs that suited it before."""
     cases, files = seeds()
     if chance.random() < 0.35:
-        return damaged_bytes(chance.choice(files), chance), {}
+        return chance.choice((damaged_bytes, change_a_number))(chance.choice(files), chance), {}
     case, model = chance.choice(cases), onnx.ModelProto()
     model.CopyFrom(case.model)
     feeds = {entry.name: plain(value) for entry, value in zip(model.graph.input, case.data_sets[0][0], strict=True)}

@@ -28,7 +28,8 @@ from armnn_py.ops.rescaling import centred_product, dynamic_mat_mul
 
 _PRODUCTS = ("Conv", "ConvTranspose", "MatMul")
 _COMPUTED = ("AveragePool", "Concat", "ReduceMax", "ReduceMean", "ReduceSum", "Resize", "Softmax")
-_MOVED = ("Expand", "Flatten", "Gather", "Identity", "MaxPool", "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze")  # fmt: skip
+_RESHAPES = ("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
+_MOVED = (*_RESHAPES, "Expand", "Gather", "MaxPool", "Slice", "Split", "Transpose")
 _INTEGER_SUMS = ("MatMulInteger", "ConvInteger")
 
 

@@ -22,7 +22,7 @@ from armnn_py.ops.rescaling import (
     quantize_linear,
 )
 from armnn_py.parsers.onnx import neural
-from armnn_py.parsers.onnx.node import TRANSLATORS, Node, transposed, translates
+from armnn_py.parsers.onnx.node import TRANSLATORS, Node, translates, transposed
 from armnn_py.parsers.onnx.tensors import element_type
 
 _FLOAT = np.dtype(np.float32)

@@ -1,0 +1,242 @@
+"""The ways in which a TFLite file stores things, its state and its metadata, and files that contradict themselves."""
+
+import io
+import os
+import struct
+import zipfile
+from pathlib import Path
+
+import flatbuffers
+import numpy as np
+import pytest
+from support.tflite_cases import CASES, floats, lstm_weights, stored
+from support.tflite_models import (
+    Graph,
+    Op,
+    const,
+    fed,
+    litert,
+    model_table,
+    options,
+    packed,
+    result,
+    schema,
+    variable,
+    write,
+)
+
+import armnn_py
+from armnn_py.errors import GraphError, ParseError, UnsupportedError
+from armnn_py.parsers.tflite import schema as ours
+
+
+def run(data, *feeds):
+    with armnn_py.load(data, threads=1) as model:
+        return list(model.run(dict(zip(model.inputs, feeds, strict=True))).values())
+
+
+def product(weights, x=None):
+    x = floats(2, weights.shape[1]) if x is None else x
+    return Graph([Op("FULLY_CONNECTED", [x, weights, None], None, options("FullyConnected"))])
+
+
+def test_the_schema_numbers_are_those_of_the_tflite_package():
+    tflite = pytest.importorskip("tflite")
+    assert [getattr(tflite.BuiltinOperator, name) for name in ours.BUILTINS] == list(range(len(ours.BUILTINS)))
+    assert [getattr(tflite.TensorType, name.upper()) for name in ours.TYPES] == list(range(len(ours.TYPES)))
+
+
+def test_weights_are_views_of_the_file():
+    data = write(product(const(floats(3, 4))))
+    (layer,) = armnn_py.parse(data).layers
+    assert np.shares_memory(layer.input(1).value, np.frombuffer(data, np.uint8))
+
+
+def test_buffers_may_follow_the_flatbuffer_unaligned():
+    weights, x = floats(3, 4), floats(2, 4)
+    model = model_table(product(const(weights), x))
+    model.buffers[1].data, model.buffers[1].offset, model.buffers[1].size = None, 2001, weights.nbytes
+    data = packed(model).ljust(2001, b"\0") + weights.tobytes()
+    np.testing.assert_allclose(run(data, x)[0], x @ weights.T, atol=1e-5)
+    with pytest.raises(ParseError, match="cut short"):
+        armnn_py.parse(data[:-1])
+
+
+def test_float16_weights_become_one_float_layer():
+    halves, x = floats(3, 4).astype(np.float16), floats(2, 4)
+    widen = Op("DEQUANTIZE", [const(halves)], result(shape=(3, 4)))
+    data = write(Graph([widen, *product(widen.outputs[0], x).ops]))
+    assert [layer.op for layer in armnn_py.parse(data).layers] == ["MatMul"]
+    np.testing.assert_allclose(run(data, x)[0], x @ halves.T.astype(np.float32), atol=1e-5)
+
+
+def test_four_bit_weights_are_unpacked_low_half_first():
+    steps, x = np.arange(-8, 7, dtype=np.int8).reshape(3, 5), floats(2, 5)
+    nibbles = np.append(steps, 0).astype(np.uint8) & 15
+    weights = const(nibbles[::2] | nibbles[1::2] << 4, 0.5, type=schema.TensorType.INT4)
+    weights.shape = steps.shape
+    np.testing.assert_allclose(run(write(product(weights, x)), x)[0], x @ steps.T * 0.5, atol=1e-5)
+
+
+def _level(size=0, segments=None, indices=None):
+    level = schema.DimensionMetadataT()
+    level.denseSize = size
+    if segments:
+        level.format, level.arraySegmentsType, level.arrayIndicesType = 1, 1, 3
+        level.arraySegments, level.arrayIndices = schema.Int32VectorT(), schema.Uint8VectorT()
+        level.arraySegments.values, level.arrayIndices.values = segments, indices
+    return level
+
+
+@pytest.mark.parametrize(
+    ("order", "blocked", "levels", "count"),
+    [
+        ([0, 1], None, [_level(4), _level(0, [0, 2, 2, 3, 5], [0, 5, 3, 1, 2])], 5),
+        ([1, 0], None, [_level(0, [0, 2], [1, 4]), _level(4)], 8),
+        ([0, 1, 2, 3], [0, 1], [_level(2), _level(0, [0, 1, 3], [1, 0, 1]), _level(2), _level(3)], 18),
+    ],
+)
+def test_sparse_weights_match_litert(order, blocked, levels, count):
+    sparsity = schema.SparsityParametersT()
+    sparsity.traversalOrder, sparsity.blockMap, sparsity.dimMetadata = order, blocked, levels
+    weights = const(floats(count), sparsity=sparsity)
+    weights.shape = (4, 6)
+    densify = Op("DENSIFY", [weights], result(shape=(4, 6)))
+    graph = Graph([densify, *product(densify.outputs[0]).ops])
+    np.testing.assert_allclose(run(write(graph), *graph.feeds)[0], litert(write(graph), graph.feeds)[0][0], atol=1e-5)
+
+
+def test_a_shape_signature_opens_dimensions():
+    weights = floats(3, 4)
+    with armnn_py.load(write(product(const(weights), fed(floats(1, 4), shapeSignature=[-1, 4])))) as model:
+        for x in (floats(1, 4), floats(7, 4)):
+            np.testing.assert_allclose(*model.run(x).values(), x @ weights.T, atol=1e-5)
+
+
+def test_the_transposed_convolution_of_mediapipe_equals_the_builtin():
+    x, weights, bias = floats(1, 4, 6, 3), const(floats(2, 2, 2, 3)), const(floats(2))
+    custom = Op(
+        "Convolution2DTransposeBias", [x, weights, bias], result(shape=(1, 8, 12, 2)), struct.pack("<3i", 1, 2, 2)
+    )
+    builtin = Op(
+        "TRANSPOSE_CONV", [[1, 8, 12, 2], weights, x, bias], None, options("TransposeConv", strideW=2, strideH=2)
+    )
+    np.testing.assert_allclose(run(write(Graph([custom])), x)[0], litert(write(Graph([builtin])), [x])[0][0], atol=1e-5)
+
+
+def test_state_is_hidden_survives_freeing_and_is_reset():
+    case = CASES["UNIDIRECTIONAL_SEQUENCE_LSTM"]
+    data, (x,) = write(*case.graphs), case.graphs[0].feeds
+    (first,), (second,) = litert(data, [x], runs=2)
+    assert np.abs(first - second).max() > 0.01
+    with armnn_py.load(data) as model:
+        assert len(model.inputs) == len(model.outputs) == 1
+        for expected, then in [(first, model.free_working_memory), (second, model.reset_state), (first, model.close)]:
+            np.testing.assert_allclose(*model.run(x).values(), expected, atol=1e-5)
+            then()
+
+
+def test_a_sequence_of_open_length_runs_as_a_loop():
+    operands = [*lstm_weights(4, 5, 3, peepholes=True), variable((2, 3)), variable((2, 5)), *[None] * 4]
+    table = options("UnidirectionalSequenceLSTM", fusedActivationFunction=4)
+    x = fed(floats(2, 1, 4), shapeSignature=[2, -1, 4])
+    data, longer = write(Graph([Op("UNIDIRECTIONAL_SEQUENCE_LSTM", [x, *operands], None, table)])), floats(2, 9, 4)
+    with armnn_py.load(data) as model:
+        for (expected,) in litert(data, [longer], runs=2):
+            np.testing.assert_allclose(*model.run(longer).values(), expected, atol=1e-5)
+
+
+def _table(builder, **fields):
+    """A table from {f<field>: a byte, or the offset of something already written}."""
+    builder.StartObject(8)
+    for name, value in fields.items():
+        if isinstance(value, bytes):
+            builder.PrependInt8Slot(int(name[1:]), value[0], 0)
+        else:
+            builder.PrependUOffsetTRelativeSlot(int(name[1:]), value, 0)
+    return builder.EndObject()
+
+
+def _with_metadata(labels):
+    builder = flatbuffers.Builder()
+
+    def one(table):
+        builder.StartVector(4, 1, 4)
+        builder.PrependUOffsetTRelative(table)
+        return builder.EndVector()
+
+    mean, std = (builder.CreateNumpyVector(np.float32(values)) for values in ([1, 2, 3], [127.5]))
+    image = _table(builder, f4=one(_table(builder, f0=b"\1", f1=_table(builder, f0=mean, f1=std))))
+    scores = _table(builder, f6=one(_table(builder, f0=builder.CreateString("labels.txt"), f2=b"\2")))
+    builder.Finish(_table(builder, f3=one(_table(builder, f2=one(image), f3=one(scores)))), b"M001")
+    model = model_table(product(const(floats(3, 4))))
+    model.buffers.append(schema.BufferT())
+    model.buffers[-1].data, model.metadata = list(builder.Output()), [schema.MetadataT()]
+    model.metadata[0].name, model.metadata[0].buffer = "TFLITE_METADATA", len(model.buffers) - 1
+    file = io.BytesIO(packed(model))
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("labels.txt", labels)
+    return file.getvalue()
+
+
+def test_labels_and_normalisation_are_read():
+    metadata = armnn_py.parse(_with_metadata("\ufeffcat\r\ndog\r\ncrème\r\n\r\n")).metadata
+    assert metadata == {"labels": ["cat", "dog", "crème"], "mean": (1, 2, 3), "std": (127.5,)}
+
+
+def test_a_model_whose_labels_are_cut_off_warns_and_loads():
+    with pytest.warns(UserWarning, match="labels.txt"):
+        assert "labels" not in armnn_py.parse(_with_metadata("cat")[:-30]).metadata
+
+
+def test_an_unknown_operator_is_parsed_and_then_refused_by_name():
+    data = write(Graph([Op("FlexErf", [floats(2)], result(shape=(2,)), b"")]))
+    (layer,) = armnn_py.parse(data).layers
+    assert layer.output.info.shape == (2,)
+    with pytest.raises(UnsupportedError, match="FlexErf"):
+        armnn_py.load(data)
+
+
+def test_every_truncation_is_an_error():
+    data = write(product(const(floats(3, 4))))
+    for length in range(8, len(data) - 8, 4):
+        with pytest.raises(ParseError, match="cut short"):
+            armnn_py.parse(data[:length])
+
+
+def test_a_subgraph_that_calls_itself_is_an_error():
+    operands = [np.array([True]), floats(2)]
+    graph = Graph([Op("IF", operands, np.float32, options("If", thenSubgraphIndex=1, elseSubgraphIndex=1))])
+    graph.ops[0].inputs.insert(0, graph.inputs[0])
+    with pytest.raises(ParseError, match="without end"):
+        armnn_py.parse(write(graph, graph))
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "words"),
+    [
+        (lambda m: setattr(m.subgraphs[0].operators[0], "inputs", [0, 9]), ParseError, "tensor 9"),
+        (lambda m: setattr(m.subgraphs[0].operators[0], "inputs", [2, 1]), ParseError, "read before"),
+        (lambda m: setattr(m.subgraphs[0].operators[0], "inputs", [0]), GraphError, "FULLY_CONNECTED"),
+        (lambda m: setattr(m.subgraphs[0].operators[0], "opcodeIndex", 4), ParseError, "operator code 4"),
+        (lambda m: setattr(m.subgraphs[0].tensors[1], "buffer", 7), ParseError, "buffer 7"),
+        (lambda m: setattr(m.subgraphs[0].tensors[1], "shape", [3, 400]), ParseError, "do not fill"),
+        (lambda m: setattr(m.subgraphs[0].tensors[1].quantization, "scale", [1, 1]), ParseError, "2 scales"),
+        (lambda m: setattr(m.subgraphs[0].tensors[1].quantization, "scale", [-1]), ParseError, "positive"),
+        (lambda m: setattr(m.subgraphs[0].tensors[1].quantization, "zeroPoint", [999]), ParseError, "zero point"),
+        (lambda m: setattr(m.subgraphs[0].tensors[0], "shape", [1, 5]), GraphError, "differ"),
+    ],
+)
+def test_a_file_that_contradicts_itself_is_an_error_that_says_how(change, error, words):
+    model = model_table(product(const(stored(np.int8, 3, 4), 0.1)))
+    change(model)
+    with pytest.raises(error, match=words):
+        armnn_py.parse(packed(model))
+
+
+def test_a_real_classifier_carries_its_labels_and_is_integer_throughout():
+    if "ARMNN_TEST_MODELS" not in os.environ:
+        pytest.skip("ARMNN_TEST_MODELS does not name a folder of models")
+    network = armnn_py.parse(Path(os.environ["ARMNN_TEST_MODELS"], "tflite", "mobilenet_v2_int8.tflite"))
+    assert network.metadata["labels"][89] == "macaw"
+    assert all(layer.output.info.quantization for layer in network.layers)
