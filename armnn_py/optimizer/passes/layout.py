@@ -126,6 +126,7 @@ def _sink_all_inputs(layer: Layer, behind: list[Layer | None], rewriter: Rewrite
     inputs = [_untransposed(layer.input(index), back, rewriter) for index in range(len(layer.inputs))]
     if any(transpose_behind(x, rewriter) and x.rank == rank for x in inputs) and not saved:
         return None  # The inputs disagree, and would only take turns at being the transposed one.
+    rewriter.read.update(inputs)  # Or the new layer would find a Transpose to save, and make the same trade back.
     attributes = {"axis": order[layer.attributes["axis"]]} if layer.op == "Concat" else {}
     return _rebuilt(layer, inputs, attributes, order, rewriter)
 
