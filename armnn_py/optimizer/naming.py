@@ -37,6 +37,7 @@ class Namer:
         for name, tensor in (*network.inputs.items(), *network.outputs.items()):
             if tensor not in copies:
                 copies[tensor] = self.tensor(tensor, name)
+                copies[tensor].permutation = None  # Under this name it is the file's tensor as it is.
         # Where one of the file's nodes became several layers, the one that does its work keeps its name.
         by_claim = sorted(network.layers, key=_is_plumbing)
         names = {layer: self.layers.claim(layer.name, f"{layer.name}/{layer.op}") for layer in by_claim}
