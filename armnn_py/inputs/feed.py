@@ -14,7 +14,7 @@ from armnn_py.errors import InputError
 from armnn_py.graph import Array, Network, TensorInfo
 from armnn_py.graph.quantized import stored_values
 from armnn_py.inputs.pictures import PictureOptions, read_picture
-from armnn_py.inputs.shapes import default_shape, resolved, sizes_by_dimension, wished_infos
+from armnn_py.inputs.shapes import default_shape, input_shapes, resolved, sizes_by_dimension, wished_infos
 from armnn_py.runtime.feeds import clean_input, name_error
 
 
@@ -39,7 +39,8 @@ def make_feed(
     required = wished_infos(network, shapes or {})
     if not arguments:
         random = np.random.default_rng(seed)
-        arrays = {name: _seeded(name, info, random) for name, info in required.items()}
+        sizes = input_shapes(network, shapes)
+        arrays = {name: _seeded(name, info, sizes[name], random) for name, info in required.items()}
         return Feed(arrays, dict.fromkeys(arrays, f"made-up data, from the seed {seed}"))
     infos = {name: tensor.info for name, tensor in network.inputs.items() if name not in network.state} | required
     feed, numbers = Feed({}, {}), dict[str, str]()
@@ -125,9 +126,8 @@ def _filled(name: str, text: str, info: TensorInfo) -> Array:
     return np.full(default_shape(info), clean_input(name, number, TensorInfo((), info.dtype)), info.dtype)
 
 
-def _seeded(name: str, info: TensorInfo, random: np.random.Generator) -> Any:
+def _seeded(name: str, info: TensorInfo, shape: tuple[int, ...], random: np.random.Generator) -> Any:
     """Values that models take in their stride: floats of 0 to 1, any bytes, masks of ones, indices of 0 and 1."""
-    shape = default_shape(info)
     if info.dtype.hasobject:
         array = np.full(shape, "text", object)
     elif info.dtype.kind == "b" or "mask" in name.lower():

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Fit: TypeAlias = Literal["stretch", "crop", "pad"]
 
 _SIDE_STEP = 32  # An open side becomes a multiple of this, which networks that halve it five times need.
+_FEWEST_SHADES = 144  # Of 256. Half are lost where negative values meet a zero point of 0.
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,11 +123,16 @@ def _normalization(
     if options.mean or options.std:
         return _parsed(options.mean, options.std, channels, "as asked")
     mean, std = carried(network, "mean"), carried(network, "std")
-    integers = info.dtype.kind in "iu"
-    # By TFLite's convention, the normalisation of a uint8 input only restates its quantisation.
-    if (mean or std) and not (integers and (info.dtype == np.uint8 or not info.quantization)):
-        return _parsed(mean, std, channels, "from the model's metadata")
-    return None if integers else _UNIT if channels != 3 else _IMAGENET if channels_first else _SIGNED
+    given = _parsed(mean, std, channels, "from the model's metadata") if mean or std else None
+    if info.dtype.kind in "iu":
+        return given if given and _survives(given, info) else None
+    return given or (_UNIT if channels != 3 else _IMAGENET if channels_first else _SIGNED)
+
+
+def _survives(normalization: _Normalization, info: TensorInfo) -> bool:
+    """Whether most shades stay apart in an integer input. If not, the metadata describes the float original."""
+    shades = _normalized(np.arange(256, dtype=np.float32)[:, None], info, normalization)[0]
+    return len(np.unique(shades[:, 0])) > _FEWEST_SHADES
 
 
 def _parsed(mean: object, std: object, channels: int, origin: str) -> _Normalization:

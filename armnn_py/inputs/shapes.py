@@ -4,13 +4,12 @@ import math
 import re
 from collections.abc import Mapping
 
-from armnn_py.errors import InputError
-from armnn_py.graph import Network, Symbol, TensorInfo
+from armnn_py.errors import ArmnnError, InputError
+from armnn_py.graph import Network, Symbol, Tensor, TensorInfo
 from armnn_py.runtime.planning import MAX_TENSOR_ELEMENTS
 
-DEFAULT_SIDE = 224
-DEFAULT_LENGTH = 128
 CHANNELS = (1, 3, 4)
+_DEFAULTS = ((224, 128), (256, 512), (48, 256), (32, 64))  # A picture's side and any other length, in the order tried.
 
 Sizes = tuple[int, ...]
 
@@ -26,8 +25,26 @@ def open_inputs(network: Network) -> dict[str, TensorInfo]:
 
 
 def input_shapes(network: Network, wishes: Mapping[str, str] | None = None) -> dict[str, Sizes]:
-    """A shape for each required input. `wishes` is as for `wished_infos`."""
-    return {name: default_shape(info) for name, info in wished_infos(network, wishes or {}).items()}
+    """A shape for each required input: as wished (see `wished_infos`), else the first defaults that the model takes."""
+    infos = wished_infos(network, wishes or {})
+    first, *others = [{name: default_shape(info, *sizes) for name, info in infos.items()} for sizes in _DEFAULTS]
+    if first == others[0]:
+        return first
+    return next((shapes for shapes in (first, *others) if _accepts(network, shapes)), first)
+
+
+def _accepts(network: Network, shapes: Mapping[str, Sizes]) -> bool:
+    """Whether the shape rules find nothing against these sizes."""
+    sized = {network.inputs[name]: Tensor(network.inputs[name].info.with_shape(shapes[name])) for name in shapes}
+    for layer in network.layers:
+        inputs = [tensor and sized.get(tensor, tensor) for tensor in layer.inputs]
+        attributes = {**layer.attributes, **{name: sized.get(t, t) for name, t in layer.parameters.items()}}
+        try:
+            made = network.make_layer(layer.op, inputs, attributes, like=[tensor.info for tensor in layer.outputs])
+        except ArmnnError:
+            return False
+        sized.update(zip(layer.outputs, made.outputs, strict=True))
+    return True
 
 
 def wished_infos(network: Network, wishes: Mapping[str, str]) -> dict[str, TensorInfo]:
@@ -62,13 +79,13 @@ def resolved(info: TensorInfo, dimensions: Mapping[str, int]) -> TensorInfo:
     return info.with_shape(info.shape and tuple(dimensions.get(_name(dim) or "", dim) for dim in info.shape))
 
 
-def default_shape(info: TensorInfo) -> Sizes:
-    """One for a batch, 224 for a picture's side, and 128 for any other length."""
+def default_shape(info: TensorInfo, side: int = _DEFAULTS[0][0], length: int = _DEFAULTS[0][1]) -> Sizes:
+    """An open batch is of one."""
     dims, sizes = (1,) if info.shape is None else info.shape, []
     picture = len(dims) == 4 and (dims[1] in CHANNELS or dims[3] in CHANNELS)
     for axis, dim in enumerate(dims):
         batch = axis == 0 or "batch" in str(dim).lower() or (axis == 1 and len(dims) == 3 and dims[0] in (1, 2))
-        sizes.append(dim if isinstance(dim, int) else 1 if batch else DEFAULT_SIDE if picture else DEFAULT_LENGTH)
+        sizes.append(dim if isinstance(dim, int) else 1 if batch else side if picture else length)
     if math.prod(sizes) > MAX_TENSOR_ELEMENTS:
         raise InputError(f"An input of {sizes} is too large: the limit is {MAX_TENSOR_ELEMENTS:,} elements.")
     return tuple(sizes)
