@@ -1,0 +1,34 @@
+"""PyArmNN's inference interface, as of Arm NN 20.08: `import armnn_py.compat.pyarmnn as ann`.
+
+What later releases added to the same calls is accepted too. Errors have PyArmNN's types.
+"""
+
+from typing import NoReturn
+
+from armnn_py.compat.pyarmnn.errors import PyArmnnError
+from armnn_py.compat.pyarmnn.options import *  # noqa: F403
+from armnn_py.compat.pyarmnn.parsers import *  # noqa: F403
+from armnn_py.compat.pyarmnn.profiling import *  # noqa: F403
+from armnn_py.compat.pyarmnn.runtime import *  # noqa: F403
+from armnn_py.compat.pyarmnn.tensors import *  # noqa: F403
+
+ARMNN_VERSION = __version__ = "22.0.0"  # Arm NN numbers its interface apart from its releases: this is 20.08's.
+
+
+def GetVersion() -> str:
+    return ARMNN_VERSION
+
+
+def GetMajorVersion() -> str:
+    return ARMNN_VERSION.split(".")[0]
+
+
+def GetMinorVersion() -> str:
+    return ARMNN_VERSION.split(".")[1]
+
+
+def INetwork(*_: object) -> NoReturn:
+    raise PyArmnnError(
+        "Building a network layer by layer through INetwork is not implemented. "
+        "Parse a TFLite or ONNX file, or build an armnn_py.Network and pass that to Optimize."
+    )

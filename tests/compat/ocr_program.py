@@ -1,0 +1,9 @@
+"""Prints the text that the unmodified rapidocr-onnxruntime reads in a picture."""
+
+import sys
+
+from rapidocr_onnxruntime import RapidOCR
+
+lines, _ = RapidOCR(det_limit_side_len=160)(sys.argv[1])
+for _, text, _ in lines:
+    print(text)
