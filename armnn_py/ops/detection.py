@@ -18,8 +18,8 @@ def _filled(values: Any, count: int) -> Array:
 def _detection_shapes(
     offsets: Shape, scores: Shape, anchors: Shape, *, classes: int, limit: int, classes_per_box: int, **_: object
 ) -> list[Shape]:
-    (batch, boxes, width), (_, scored, columns), (count, corners) = offsets, scores, anchors
-    for a, b in ((batch, 1), (scores[0], 1), (boxes, count), (scored, count), (corners, 4)):
+    (batch, boxes, width), (images, scored, columns), (count, corners) = offsets, scores, anchors
+    for a, b in ((batch, 1), (images, 1), (boxes, count), (scored, count), (corners, 4)):
         agree(a, b, "the sizes of its boxes, scores and anchors")
     if int(width) < 4 or int(columns) - classes not in (0, 1) or min(classes, limit, classes_per_box) < 1:
         raise GraphError(f"it cannot find {limit} boxes of {classes} classes in such inputs")
@@ -81,7 +81,8 @@ def soft_suppression(
     Each choice drops the boxes that overlap it too much and, given a `sigma`, lowers the scores of the others.
     """
     lows, highs = np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])
-    areas, scores, chosen, kept = (highs - lows).prod(1), np.where(np.isnan(scores), -np.inf, scores), [], []
+    areas, scores = (highs - lows).prod(1), np.where(np.isnan(scores), -np.inf, scores)
+    chosen, kept = list[Any](), list[Any]()
     while len(chosen) < min(limit, len(scores)) and scores[best := scores.argmax()] > threshold:
         chosen.append(best)
         kept.append(scores[best])

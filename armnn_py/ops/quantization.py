@@ -52,7 +52,8 @@ def checked_quantization(scales: Array, zero_points: Array, axis: int, info: Ten
     scales, zero_points = scales.ravel(), zero_points.ravel()
     if info.dtype.kind not in "iu" or not scales.size or zero_points.size not in (1, scales.size):
         raise GraphError(f"{scales.size} scales and {zero_points.size} zero points do not quantise {info}")
-    scale_list, zero_list, limits = scales.tolist(), zero_points.tolist(), np.iinfo(info.dtype)
+    scale_list, limits = scales.tolist(), np.iinfo(info.dtype)
+    zero_list = zero_points.tolist() if zero_points.size == 1 or np.count_nonzero(zero_points) else [0]
     if not (min(scale_list) > 0 and sum(scale_list) < np.inf):
         raise GraphError("a quantisation scale is not a positive number")
     if min(zero_list) < limits.min or max(zero_list) > limits.max:
@@ -62,7 +63,7 @@ def checked_quantization(scales: Array, zero_points: Array, axis: int, info: Ten
     shape = info.shape or ()
     if not -len(shape) <= axis < len(shape) or shape[axis] != scales.size:
         raise GraphError(f"{scales.size} scales do not fit axis {axis} of {info}")
-    return Quantization(tuple(scale_list), tuple(zero_list * (scales.size // zero_points.size)), axis % len(shape))
+    return Quantization(tuple(scale_list), tuple(zero_list * (scales.size // len(zero_list))), axis % len(shape))
 
 
 def same_storage(a: TensorInfo, b: TensorInfo) -> bool:
@@ -118,9 +119,11 @@ def quantized(op: str, inputs: Sequence[Any], attributes: Mapping[str, Any], lik
 
 def clipped(x: Tensor, low: float | None, high: float | None) -> Tensor:
     """A quantised tensor held between two real bounds, by a Clip only if saturation does not see to it."""
-    limits = np.iinfo(x.dtype)
-    bounds = stored_values([-np.inf if low is None else low, np.inf if high is None else high], x.info)
-    if bounds.tolist() == [limits.min, limits.max]:
+    assert x.info.quantization is not None
+    (scale,), (zero,), limits = x.info.quantization.scales, x.info.quantization.zero_points, np.iinfo(x.dtype)
+    cuts_low = low is not None and low / scale + zero >= limits.min + 0.5
+    cuts_high = high is not None and high / scale + zero <= limits.max - 0.5
+    if not cuts_low and not cuts_high:
         return x
     return _add("Clip", [x], {"low": low, "high": high}, x.info)
 

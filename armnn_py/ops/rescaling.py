@@ -124,7 +124,7 @@ def conv_integer(
 
 def centred_product(op: str, inputs: list[Any], attributes: Any, to: Any) -> Tensor:
     """A MatMulInteger or ConvInteger whose sums are made in the type `to`."""
-    a, b, a_zero, b_zero = [*inputs, None, None][:4]
+    a, b, a_zero, b_zero = inputs + [None] * (4 - len(inputs))
     if op == "ConvInteger":
         return conv(_centred(a, a_zero, 0, to), _centred(b, b_zero, b.rank - 1, to), **attributes)
     return _centred(a, a_zero, 1, to) @ _centred(b, b_zero, 0, to)

@@ -371,6 +371,36 @@ operands = [floats(2, 4), small(6, 4), small(6, 3), small(3), variable((2, 18))]
 case("SVDF", operands, None, options("SVDF", rank=2, fusedActivationFunction=RELU), runs=4)
 
 
+def integer_lstm():
+    """Int8 inputs, weights and outputs, with an int16 memory."""
+    x, hidden = activation(np.int8, 2, 6, 4, span=4), scale_and_zero(np.int8, 2, 0)
+    weights = [const(np.maximum(stored(np.int8, 5, width), -127), 0.004) for width in [4] * 4 + [5] * 4]
+    biases = [const(ints(5, low=-4000, high=4000), x.scales * 0.004) for _ in range(4)]
+    state = [variable((2, 5), np.int8, *hidden), variable((2, 5), np.int16, 2.0**-11)]
+    inner = [*(result(np.float32) for _ in range(4)), result(np.int8, *hidden)]
+    table = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH, cellClip=10.0)
+    operands = [x, *weights, None, None, None, *biases, None, None, *state, *[None] * 4]
+    case(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        operands,
+        result(np.int8, *hidden),
+        table,
+        label="int8",
+        intermediates=inner,
+        runs=2,
+    )
+
+
+integer_lstm()
+for name in ["LOGISTIC", "TANH"]:
+    case(name, [activation(np.int16, 40, 9, span=16)], output(np.int16, 2), label="int16")
+# LiteRT interpolates exp and 1/x in tables of 513 entries, which leaves it several of 32,768 steps from the true value.
+table = options("Softmax", beta=1.0)
+case("SOFTMAX", [activation(np.int16, 40, 9, span=16)], output(np.int16, 2), table, label="int16", steps=8)
+filters = [const(np.maximum(stored(np.int8, 4, 3, 3, 3), -127), floats(4, low=0.001, high=0.004)), const(floats(4))]
+case("CONV_2D", [floats(1, 5, 5, 3), *filters], None, unit_strides, label="hybrid", tolerance=0.03)
+
+
 # Control flow and resources.
 def unary_graph(name):
     return Graph([Op(name, [floats(2, 3)], result(shape=(2, 3)))])

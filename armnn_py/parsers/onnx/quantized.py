@@ -28,6 +28,11 @@ from armnn_py.parsers.onnx.tensors import element_type
 _FLOAT = np.dtype(np.float32)
 
 
+def _padded(inputs: tuple[Any, ...], count: int) -> list[Any]:
+    """With None for the optional inputs that are left out at the end."""
+    return [*inputs, *[None] * (count - len(inputs))]
+
+
 def _fixed(info: TensorInfo, scale: Tensor, zero: Tensor | None, axis: int, is_constant: bool) -> Quantization | None:
     """The quantisation, if it is one that a TensorInfo can hold. Otherwise it stays in tensors."""
     scales, zeros = scale.known, np.zeros(1, int) if zero is None else zero.known
@@ -136,7 +141,7 @@ def _mat_mul(node: Node, *inputs: Any) -> Tensor:
 
 @translates("com.microsoft.QGemm", widens=False)
 def _gemm(node: Node, *inputs: Any, alpha: float = 1.0, transA: int = 0, transB: int = 0) -> Tensor:
-    a, a_scale, a_zero, b, b_scale, b_zero, c, scale, zero = (*inputs, None, None, None)[:9]
+    a, a_scale, a_zero, b, b_scale, b_zero, c, scale, zero = _padded(inputs, 9)
     operands = _real(node, a, a_scale, a_zero), _real(node, b, b_scale, b_zero, 0 if transB else 1)
     y = _plain(
         node, "Gemm", *operands, _bias(node, c, a_scale, b_scale, alpha), alpha=alpha, transA=transA, transB=transB
@@ -146,7 +151,7 @@ def _gemm(node: Node, *inputs: Any, alpha: float = 1.0, transA: int = 0, transB:
 
 @translates("com.microsoft.QLinearAdd", "com.microsoft.QLinearMul", widens=False)
 def _binary(node: Node, *inputs: Any) -> Tensor:
-    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = (*inputs, None)[:8]
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = _padded(inputs, 8)
     y = OPERATORS[node.op[-3:]](_real(node, a, a_scale, a_zero), _real(node, b, b_scale, b_zero))
     return _stored(node, y, scale, zero, a)
 
@@ -156,14 +161,14 @@ _UNARY = ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool")
 
 @translates(*(f"com.microsoft.QLinear{op}" for op in _UNARY), widens=False)
 def _unary(node: Node, /, *inputs: Any, **attributes: Any) -> Tensor:
-    x, x_scale, x_zero, scale, zero = (*inputs, None)[:5]
+    x, x_scale, x_zero, scale, zero = _padded(inputs, 5)
     y = _plain(node, node.op.removeprefix("com.microsoft.QLinear"), _real(node, x, x_scale, x_zero), **attributes)
     return _stored(node, y, scale, zero, x)
 
 
 @translates("com.microsoft.QLinearReduceMean", widens=False)
 def _reduce_mean(node: Node, *inputs: Any, axes: tuple[int, ...], keepdims: int = 1) -> Tensor:
-    x, x_scale, x_zero, scale, zero = (*inputs, None)[:5]
+    x, x_scale, x_zero, scale, zero = _padded(inputs, 5)
     y = reduce_mean(_real(node, x, x_scale, x_zero), axes=axes, keepdims=bool(keepdims))
     return _stored(node, y, scale, zero, x)
 
@@ -200,7 +205,7 @@ def _conv_integer(
 
 @translates("com.microsoft.MatMulIntegerToFloat")
 def _mat_mul_to_float(node: Node, *inputs: Any) -> Tensor:
-    a, b, a_scale, b_scale, a_zero, b_zero, bias = (*inputs, None, None, None)[:7]
+    a, b, a_scale, b_scale, a_zero, b_zero, bias = _padded(inputs, 7)
     y: Tensor = cast(mat_mul_integer(a, b, a_zero, b_zero), to=_FLOAT) * (a_scale * b_scale)
     return y + bias if bias else y
 
@@ -233,7 +238,7 @@ def _mat_mul_n_bits(
     node: Node, a: Tensor, *inputs: Any, K: int, N: int, block_size: int, bits: int = 4, accuracy_level: int = 0
 ) -> Tensor:
     """Blocks of small weights, which become float32 once. `accuracy_level` only permits less precision."""
-    packed, scales, zeros, groups, bias = (*inputs, None, None, None)[:5]
+    packed, scales, zeros, groups, bias = _padded(inputs, 5)
     if groups or bits not in (2, 4, 8) or any(tensor and tensor.known is None for tensor in (packed, scales, zeros)):
         raise UnsupportedError("it needs constant weights of 2, 4 or 8 bits, and no group indices")
     blocks, middle = -(-K // block_size), np.float32(2 ** (bits - 1))

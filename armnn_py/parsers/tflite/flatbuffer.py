@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import DTypeLike
 from armnn_py.errors import ParseError
 from armnn_py.graph import Array
 
-_SCALARS = {code: struct.Struct("<" + code) for code in "?bBHiIqQf"}
+_READERS = {code: struct.Struct("<" + code).unpack_from for code in "?bBHiIqQf"}
 
 
 def damaged(what: str) -> ParseError:
@@ -25,10 +26,11 @@ def span(data: memoryview, start: int, length: int) -> memoryview:
 
 
 def _scalar(data: memoryview, code: str, position: int) -> Any:
-    reader = _SCALARS[code]
-    if not 0 <= position <= len(data) - reader.size:
-        span(data, position, reader.size)
-    return reader.unpack_from(data, position)[0]
+    """The position is never negative, which `struct` would count from the end."""
+    try:
+        return _READERS[code](data, position)[0]
+    except struct.error:
+        raise damaged(f"it points to byte {position}, but has {len(data)}") from None
 
 
 class Table:
@@ -41,6 +43,8 @@ class Table:
         self.data = data
         self.position = reference + _scalar(data, "I", reference)
         layout = self.position - _scalar(data, "i", self.position)
+        if layout < 0:
+            raise damaged("it points to before its start")
         self.offsets = span(data, layout + 4, max(_scalar(data, "H", layout) - 4, 0) & ~1).cast("H")
 
     def _field(self, field: int) -> int:
@@ -92,5 +96,5 @@ class Tables:
             raise damaged(f"it refers to {what} {index}, but has {self.count}")
         return Table(self.data, self.start + 4 * index)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Table]:
         return (Table(self.data, self.start + 4 * index) for index in range(self.count))

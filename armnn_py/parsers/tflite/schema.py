@@ -3,8 +3,6 @@
 The `tflite` package holds the same, but importing it takes longer than loading most models. A test compares them.
 """
 
-from enum import IntEnum
-
 BUILTINS = """
     ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE EMBEDDING_LOOKUP FLOOR
     FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D LOCAL_RESPONSE_NORMALIZATION LOGISTIC LSH_PROJECTION
@@ -38,30 +36,30 @@ TYPES = """
 """.split()  # noqa: SIM905
 
 
-class ModelField(IntEnum):
+class ModelField:
     OPERATOR_CODES, SUBGRAPHS, BUFFERS, METADATA = 1, 2, 4, 6
 
 
-class SubGraphField(IntEnum):
+class SubGraphField:
     TENSORS, INPUTS, OUTPUTS, OPERATORS, NAME = range(5)
 
 
-class TensorField(IntEnum):
+class TensorField:
     SHAPE, TYPE, BUFFER, NAME, QUANTIZATION, IS_VARIABLE, SPARSITY, SHAPE_SIGNATURE = range(8)
 
 
-class QuantizationField(IntEnum):
+class QuantizationField:
     SCALE, ZERO_POINT, DETAILS_TYPE, QUANTIZED_DIMENSION = 2, 3, 4, 6
 
 
-class BufferField(IntEnum):
+class BufferField:
     DATA, OFFSET, SIZE = range(3)
 
 
-class OperatorCodeField(IntEnum):
+class OperatorCodeField:
     DEPRECATED_BUILTIN_CODE, CUSTOM_CODE, BUILTIN_CODE = 0, 1, 3
 
 
-class OperatorField(IntEnum):
+class OperatorField:
     OPCODE_INDEX, INPUTS, OUTPUTS, BUILTIN_OPTIONS, CUSTOM_OPTIONS, INTERMEDIATES = 0, 1, 2, 4, 5, 8
     LARGE_CUSTOM_OPTIONS_OFFSET, LARGE_CUSTOM_OPTIONS_SIZE, BUILTIN_OPTIONS_2 = 9, 10, 12

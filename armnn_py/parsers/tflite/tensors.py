@@ -65,8 +65,10 @@ def initial_state(table: Table, info: TensorInfo) -> Array:
 
 def stated_scale(table: Table) -> float:
     quantization = table.table(TensorField.QUANTIZATION)
-    (scale,) = quantization.array(QuantizationField.SCALE, np.float32).tolist() if quantization else ()
-    return float(scale)
+    scales = quantization.array(QuantizationField.SCALE, np.float32) if quantization else np.zeros(0)
+    if scales.size != 1:
+        raise UnsupportedError(f"an integer bias with {scales.size} scales is not implemented")
+    return float(scales[0])
 
 
 def _quantization(table: Table | None, info: TensorInfo, is_constant: bool) -> Quantization | None:
@@ -79,14 +81,12 @@ def _quantization(table: Table | None, info: TensorInfo, is_constant: bool) -> Q
         table.array(QuantizationField.SCALE, np.float32),
         table.array(QuantizationField.ZERO_POINT, np.int64),
     )
-    if not scales.any():
+    if not (positive := np.count_nonzero(scales)):
         return None
-    if scales.size > 1:
-        if not is_constant:
-            raise UnsupportedError(
-                "The TFLite file has activations with a scale per channel, which is not implemented."
-            )
-        scales = np.where(scales == 0, np.finfo(np.float32).tiny, scales)  # A channel whose weights are all 0.
+    if scales.size > 1 and not is_constant:
+        raise UnsupportedError("The TFLite file has activations with a scale per channel, which is not implemented.")
+    if positive < scales.size:  # Channels whose weights are all 0.
+        scales = np.where(scales == 0, np.finfo(np.float32).tiny, scales)
     axis = table.scalar(QuantizationField.QUANTIZED_DIMENSION, "i")
     return checked_quantization(scales, zero_points if zero_points.size else np.zeros(1, int), axis, info)
 
@@ -103,7 +103,8 @@ def _elements(content: Any, kind: str, shape: list[int], sparsity: Table | None)
     elif kind == "bool":
         flat = np.frombuffer(content, np.uint8) != 0
     else:
-        flat = np.require(np.frombuffer(content, _HELD_AS.get(kind, kind)), requirements="A")
+        flat = np.frombuffer(content, _HELD_AS.get(kind, kind))
+        flat = flat if flat.flags.aligned else flat.copy()
     if sparsity:
         return _densified(flat, shape, sparsity)
     if flat.size < count:

@@ -147,6 +147,7 @@ def _local_response_normalization(node: Node, x: Tensor) -> Tensor:
 
 @builtin("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", stored=True)
 def _resize(node: Node, x: Tensor, sizes: Tensor) -> Tensor:
+    sampling: dict[str, Any]
     if node.op == "RESIZE_BILINEAR":
         corners, centres = node.options("ii??")[2:]
         sampling = {"mode": "linear", "coordinates": "half_pixel" if centres else "asymmetric"}
