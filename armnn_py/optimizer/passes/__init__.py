@@ -7,6 +7,7 @@ builds is offered to all, so none has to tidy up after itself. docs/passes.md gi
 from armnn_py.graph import Network, rewrite
 from armnn_py.optimizer.passes.activations import find_gated_activation, find_hard_sigmoid, merge_clips
 from armnn_py.optimizer.passes.attention import find_attention
+from armnn_py.optimizer.passes.broadcasts import compute_before_expand, compute_before_reshape
 from armnn_py.optimizer.passes.composites import expand_composite
 from armnn_py.optimizer.passes.constants import ConstantFolder
 from armnn_py.optimizer.passes.duplicates import DuplicateFinder
@@ -36,7 +37,8 @@ def run_common_passes(network: Network) -> Network:
 
     network = fuse_quantized_groups(network)
     network = rewrite(network, expand_composite, *tidy, DuplicateFinder(), settle=True)
-    network = rewrite(network, *tidy, *patterns, merge_scalars, settle=True)
+    network = rewrite(network, *tidy, compute_before_expand, *patterns, merge_scalars, settle=True)
     network = rewrite(network, *tidy, *layout, DuplicateFinder(), settle=True)
     network = rewrite(network, *tidy, *patterns, *folds, find_attention, DuplicateFinder(), settle=True)
-    return rewrite(network, *tidy, transpose_as_reshape, merge_projections, SliceMerger(network), settle=True)
+    views = (transpose_as_reshape, merge_projections, SliceMerger(network))
+    return rewrite(network, *tidy, compute_before_reshape, fold_into_producer, *views, settle=True)

@@ -7,8 +7,8 @@ The Split costs nothing where its outputs become views. A projection that anothe
 
 import numpy as np
 
-from armnn_py.graph import Layer, Replacement, Rewriter, Tensor
-from armnn_py.ops.linear import mat_mul
+from armnn_py.graph import Layer, Quantization, Replacement, Rewriter, Tensor, constant
+from armnn_py.ops.integer import weight_factors, weights_refusal
 from armnn_py.ops.movement import split
 from armnn_py.optimizer.passes.matching import is_real
 
@@ -17,14 +17,16 @@ def merge_projections(layer: Layer, rewriter: Rewriter) -> Replacement:
     if layer.op != "Attention":
         return None
     products = [product for tensor in layer.inputs[:3] if (product := _projection(tensor, rewriter))]
-    products = [product for product in products if product.input(0) is products[-1].input(0)]
+    products = [product for product in products if _kind(product) == _kind(products[-1])]
     if len(products) < 2:
         return None
-    weights = [np.asarray(product.input(1).value) for product in products]
+    widths = [int(product.output.shape[-1]) for product in products]
     biases = [product.optional_input(2) for product in products]
-    parts = [np.asarray(b.value) if b else np.zeros(w.shape[1], w.dtype) for b, w in zip(biases, weights, strict=True)]
-    wide = mat_mul(products[0].input(0), np.hstack(weights), np.hstack(parts) if any(biases) else None)
-    pieces = split.all(wide, axis=-1, count=len(parts), sizes=tuple(map(len, parts)))
+    parts = [b.value if b else np.zeros(width, layer.output.dtype) for b, width in zip(biases, widths, strict=True)]
+    wide = rewriter.again(
+        products[0], [products[0].input(0), _weights(products), np.hstack(parts) if any(biases) else None]
+    )
+    pieces = split.all(wide, axis=-1, count=len(widths), sizes=tuple(widths))
     new: dict[Tensor | None, Tensor] = {}
     for product, piece in zip(products, pieces, strict=True):
         rewriter.network.label(piece, product.output.name, product.output.permutation)
@@ -32,8 +34,23 @@ def merge_projections(layer: Layer, rewriter: Rewriter) -> Replacement:
     return rewriter.again(layer, [new.get(tensor, tensor) for tensor in layer.inputs])
 
 
+def _weights(products: list[Layer]) -> Tensor:
+    values = np.hstack([np.asarray(product.input(1).value) for product in products])
+    if products[0].op == "MatMul":
+        return constant(values)
+    scales, zero_points = (
+        tuple(np.hstack(parts).tolist()) for parts in zip(*map(weight_factors, products), strict=True)
+    )
+    return constant(values, quantization=Quantization(scales, zero_points, axis=1))
+
+
 def _projection(tensor: Tensor | None, rewriter: Rewriter) -> Layer | None:
-    layer = rewriter.sole(tensor, "MatMul")
-    if not layer or not is_real(layer) or layer.attributes["epilogue"] or layer.input(1).rank != 2:
+    layer = rewriter.sole(tensor, "MatMul", "DynamicMatMul")
+    if not layer or layer.attributes["epilogue"] or any(operand.value is None for operand in layer.operands[1:]):
         return None
-    return layer if all(operand.value is not None for operand in layer.operands[1:]) else None
+    is_plain = is_real(layer) if layer.op == "MatMul" else weights_refusal(layer) is None
+    return layer if is_plain and layer.input(1).rank == 2 and layer.output.info.shape else None
+
+
+def _kind(product: Layer) -> tuple[object, ...]:
+    return product.op, product.input(0), product.input(1).dtype
