@@ -39,9 +39,10 @@ class GpuWorkloadFactory(WorkloadFactory):
         self._tuner.tune([workload.problem for workload in tiled if workload.problem])
         for workload in tiled:
             workload.use(self._tuner)
+        device = self._stream.device
         programs = {program for workload in self._workloads for program in workload.programs}
-        with ThreadPoolExecutor(os.cpu_count()) as builders:
-            list(builders.map(Program.built, programs, [self._stream.device] * len(programs)))
+        with ThreadPoolExecutor(1 if device.is_cpu else os.cpu_count()) as builders:
+            list(builders.map(Program.built, programs, [device] * len(programs)))
 
 
 class GpuAccBackend(Backend):

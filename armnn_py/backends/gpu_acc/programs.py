@@ -94,7 +94,7 @@ class Program:
         lines = [f"#define {name} {int(value)}" for name, value in (macros | dict(self.macros)).items()]
         lines += [line for name, storage in self.tensors for line in storage.macros(name)]
         pointers = [
-            f"__global {'' if name in ('y', 'partial') else 'const '}{storage.stored} *restrict {name}_memory"
+            f"__global {'' if name in ('y', 'partial') else 'const '}{storage.stored} *{name}_memory"
             for name, storage in self.tensors
         ]
         places = [f"const Place {name}" for name in storages]
@@ -103,6 +103,7 @@ class Program:
         values = {"v0": Storage("float")} | {name: storages[name] for name in operands}
         lines += [
             f"#define PARAMETERS {parameters}",
+            f"#define DISTINCT_PARAMETERS {parameters.replace('*', '*restrict ')}",
             "#define ARGUMENTS " + ", ".join(re.findall(r"(\w+)(?:,|$)", parameters)),
             f"#define EACH_OPERAND(DO) {' '.join(f'DO({name})' for name in operands)}",
             f"#define FORMULA(lane) formula({''.join(f'{name}_quad.lane, ' for name in values)}literals)",
@@ -139,7 +140,8 @@ def _place(view: View) -> bytes:
     quantization = view.info.quantization
     factors = (quantization.scales[0], quantization.zero_points[0]) if quantization else (1, 0)
     strides = view.strides + (0,) * (RANK - len(view.strides))
-    return _PLACE.pack(view.offset, *strides, view.strides[-1], view.in_quads, *factors)
+    in_quads = view.in_quads and view.info.dtype.itemsize <= 4  # Imported memory is only aligned to 16 bytes.
+    return _PLACE.pack(view.offset, *strides, view.strides[-1], in_quads, *factors)
 
 
 def _divisor(value: int) -> bytes:

@@ -25,7 +25,7 @@ typedef struct {
         if (line < (rows)) x##_shared[line * (pitch) + quad] = first + line < count ? met : 0.0f; \
     }
 
-KERNEL(GROUP) compute(PARAMETERS) {
+KERNEL(compute, GROUP) {
     __local float4 q_shared[QUERIES * PITCH], k_shared[KEYS * PITCH], v_shared[KEYS * VALUE_QUADS];
     __local float powers[QUERIES][KEYS + LANES], lanes[QUERIES][LANES];
     const uint item = get_local_id(0);

@@ -2,7 +2,7 @@
 // x_store(i, v) and x_store4(i, v), where i counts elements from the tensor's start. All ranges are 1-D.
 
 #define INLINE static inline __attribute__((always_inline))
-#define KERNEL(group) __kernel __attribute__((reqd_work_group_size(group, 1, 1))) void
+#define KERNEL(name, group) __kernel __attribute__((reqd_work_group_size(group, 1, 1))) void name(DISTINCT_PARAMETERS)
 #define UNROLLED _Pragma("unroll")
 
 typedef struct {

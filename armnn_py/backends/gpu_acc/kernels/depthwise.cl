@@ -12,7 +12,7 @@ typedef struct {
 
 #define REACH ((STRIP - 1) * STRIDE + KERNEL_WIDTH)
 
-KERNEL(GROUP) compute(PARAMETERS) {
+KERNEL(compute, GROUP) {
     int image = get_global_id(0);
     if (image >= s.items) return;
     const int column = peel(&image, s.column_quads) * 4, first = peel(&image, s.strips) * STRIP;

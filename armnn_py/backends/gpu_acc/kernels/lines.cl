@@ -50,7 +50,7 @@ INLINE float across_lanes(const int how, float value, __local float *shared, con
     ALONG name = combined(how, name, term);      \
     name = across_lanes(how, name, shared, lane, s);
 
-KERNEL(GROUP) compute(PARAMETERS) {
+KERNEL(compute, GROUP) {
     __local float shared[2 * GROUP];
     const int item = get_local_id(0), lines = GROUP / s.lanes, lane = item / s.lane_step % s.lanes;
     int outer = get_group_id(0) * lines + (s.lane_step == 1 ? item / s.lanes : item % lines);

@@ -11,7 +11,7 @@ INLINE int position(const Place x, const int *index) {
     return sum;
 }
 
-KERNEL(GROUP) compute(PARAMETERS) {
+KERNEL(compute, GROUP) {
     int item = get_global_id(0), index[RANK];
     if (item >= s.items) return;
     UNROLLED for (int axis = RANK - 1; axis >= 0; axis--) index[axis] = peel(&item, s.counts.at[axis]);

@@ -7,7 +7,7 @@ typedef struct {
     Divisor inner_quads, count;
 } Sizes;
 
-KERNEL(GROUP) compute(PARAMETERS) {
+KERNEL(compute, GROUP) {
     int outer = get_global_id(0);
     if (outer >= s.items) return;
     const int column = peel(&outer, s.inner_quads) * 4, i = peel(&outer, s.count), count = s.inner - column;

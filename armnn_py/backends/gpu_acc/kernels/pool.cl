@@ -7,7 +7,7 @@ typedef struct {
     Divisor channel_quads, output_width, output_height;
 } Sizes;
 
-KERNEL(GROUP) compute(PARAMETERS) {
+KERNEL(compute, GROUP) {
     int image = get_global_id(0);
     if (image >= s.items) return;
     const int channel = peel(&image, s.channel_quads) * 4, count = s.channels - channel;

@@ -133,7 +133,7 @@ INLINE void accumulate(const __local Sum4 *stage, const int down, const int acro
 #define PARTIAL_AT(split) \
     (batch * partial.strides[0] + (split) * partial.strides[1] + row * partial.strides[2] + column)
 
-KERNEL(TEAM * TEAMS) compute(PARAMETERS) {
+KERNEL(compute, TEAM * TEAMS) {
     __local Sum4 space[TEAMS * TEAM_SPACE];
     const uint item = get_local_id(0), team = TEAMS > 1 ? item / TEAM : 0, member = item % TEAM;
     const int down = member / ACROSS, across = member % ACROSS;
@@ -188,7 +188,7 @@ KERNEL(TEAM * TEAMS) compute(PARAMETERS) {
     EACH_RESULT(if (exists) deliver(ARGUMENTS, results[n], batch, row, column))
 }
 
-KERNEL(GROUP) add_splits(PARAMETERS) {
+KERNEL(add_splits, GROUP) {
     int batch = get_global_id(0);
     if (batch >= s.items) return;
     const int column = peel(&batch, s.column_quads) * 4, row = peel(&batch, s.row_count);
