@@ -1,6 +1,7 @@
 """Builds ext/ into armnn_py/_ext. Each module of ext/acc is compiled once per instruction set.
 
 ARMNN_BUILD_ISAS=avx2,baseline and ARMNN_BUILD_ONLY=gemm narrow a rebuild while kernels are being worked on.
+ARMNN_DEBUG=1 builds with bounds checks and sanitizers; tools/sanitize.sh shows how to run the result.
 """
 
 import copy
@@ -16,6 +17,13 @@ from setuptools.command.build_ext import build_ext
 PACKAGE = "armnn_py._ext"
 INCLUDES = [".", "ext/core", "ext/acc", "ext/acc/simd"]
 FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-Wno-unused-function"]
+# Tiles rely on their constant loops being unrolled whole, however long the body.
+if "clang" not in os.environ.get("CC", "") and platform.system() != "Darwin":
+    FLAGS += ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
+DEBUG = os.environ.get("ARMNN_DEBUG") == "1"
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if DEBUG else []
+if DEBUG:
+    FLAGS += ["-O1", "-g1", "-fno-wrapv", *SANITIZERS]  # Python's own flags would define signed overflow.
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
@@ -35,7 +43,9 @@ MACHINE = os.environ.get("ARMNN_BUILD_MACHINE") or platform.machine().replace("a
 
 
 def module(name: str, source: Path) -> Extension:
-    return Extension(f"{PACKAGE}.{name}", [str(source)], include_dirs=INCLUDES, extra_compile_args=FLAGS)
+    return Extension(
+        f"{PACKAGE}.{name}", [str(source)], include_dirs=INCLUDES, extra_compile_args=FLAGS, extra_link_args=SANITIZERS
+    )
 
 
 def per_isa(kernel: Extension) -> list[Extension]:
@@ -66,9 +76,9 @@ def extensions() -> list[Extension]:
         quiet=True,
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": DEBUG,
             "wraparound": False,
-            "initializedcheck": False,
+            "initializedcheck": DEBUG,
             "cdivision": True,
             "auto_pickle": False,
             "binding": False,

@@ -1,0 +1,65 @@
+"""CpuAcc: compiled SIMD kernels on packed weights, with no Python between layers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from armnn_py.backends.contract import SUPPORTED, Backend, Support, Workload, WorkloadFactory
+from armnn_py.backends.cpu_acc import convolution, elementwise, movement, products, reductions  # noqa: F401
+from armnn_py.backends.cpu_acc.kernels import Kernels
+from armnn_py.backends.cpu_acc.table import choose
+from armnn_py.backends.fusion import fuse_elementwise
+from armnn_py.errors import BackendError
+from armnn_py.graph import Layer, Network
+from armnn_py.memory import MemoryManager, TensorHandleFactory, TensorHandleFactoryRegistry
+
+FACTORY_ID = "Arm/Neon/TensorHandleFactory"
+
+
+class AccHandleFactory(TensorHandleFactory):
+    supports_sub_tensors = True
+    supports_in_place_computation = True
+
+
+class AccWorkloadFactory(WorkloadFactory):
+    def __init__(self, backend_id: str, kernels: Kernels) -> None:
+        super().__init__(backend_id)
+        self._kernels = kernels
+
+    def create_workload(self, layer: Layer) -> Workload:
+        if isinstance(workload := choose(layer), str):
+            raise BackendError(workload)
+        return workload(layer, self._kernels)
+
+
+class CpuAccBackend(Backend):
+    """The option `isa`, or else the variable ARMNN_ISA, forces an instruction set."""
+
+    id = "CpuAcc"
+    option_names = frozenset({"isa"})
+
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(options)
+        self._kernels = Kernels(self.options.get("isa"))
+
+    @property
+    def description(self) -> str:
+        return f"SIMD kernels for {self._kernels.isa}"
+
+    def is_layer_supported(self, layer: Layer, dtype: np.dtype[Any] | None = None) -> Support:
+        if dtype is not None and dtype != layer.output.dtype:
+            return Support(f"computing in {np.dtype(dtype).name} is not implemented")
+        return Support(reason) if isinstance(reason := choose(layer), str) else SUPPORTED
+
+    def optimize_subgraph(self, subgraph: Network) -> Network:
+        return fuse_elementwise(subgraph, lambda layer: layer.op in elementwise.FLOAT_OPS)
+
+    def handle_factory_preferences(self) -> Sequence[str]:
+        return [FACTORY_ID]
+
+    def register_tensor_handle_factories(self, registry: TensorHandleFactoryRegistry) -> None:
+        registry.register_factory(AccHandleFactory(FACTORY_ID, MemoryManager(self.id)))
+
+    def create_workload_factory(self, registry: TensorHandleFactoryRegistry) -> WorkloadFactory:
+        return AccWorkloadFactory(self.id, self._kernels)

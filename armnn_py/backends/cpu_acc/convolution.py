@@ -1,0 +1,168 @@
+"""Convolution: direct, depthwise, by Winograd's method, and transposed."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from armnn_py._ext.layout import Epilogue
+from armnn_py.backends.contract import Binding, Steps
+from armnn_py.backends.cpu_acc.elementwise import prepare_epilogue
+from armnn_py.backends.cpu_acc.kernels import Kernels
+from armnn_py.backends.cpu_acc.products import ONE_BATCH, ProductWorkload, pack_panels
+from armnn_py.backends.cpu_acc.table import AccWorkload, float_refusal, implements, scratch_tensor
+from armnn_py.graph import Array, Layer
+from armnn_py.graph.dims import is_fixed
+from armnn_py.memory.pages import allocate_array
+from armnn_py.ops.window import sliding_window, transposed_window
+
+
+def _geometry_refusal(layer: Layer) -> str | None:
+    weights = layer.input(1).info
+    if weights.rank not in (3, 4):
+        kind = f"{weights.rank - 2}-D convolution" if weights.rank else "convolution of unknown rank"
+        return f"{kind} is not implemented (weights are {weights})"
+    return float_refusal(layer)
+
+
+def _group_batches(groups: int, channels: int, panel_floats: int, columns: int) -> Array:
+    return ONE_BATCH if groups == 1 else np.outer(np.arange(groups), (channels, panel_floats, 0, columns))
+
+
+@implements("Conv")
+class Convolution(ProductWorkload):
+    kernel = "matrix tiles"
+    refusal = staticmethod(_geometry_refusal)
+
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        super().__init__(layer, kernels)
+        if (weights := layer.input(1).value) is not None:
+            groups = layer.attributes["groups"]
+            self.keep_panels(weights.reshape(groups, len(weights) // groups, *weights.shape[1:]))
+        else:
+            self.takes_row_pitch = False
+
+    def bind(self, binding: Binding) -> Steps:
+        x, (outputs, *kernel, channels), groups = binding.inputs[0], binding.shapes[1], binding.attributes["groups"]
+        window = sliding_window(x.shape[1:-1], kernel, binding.attributes)
+        depth, columns = math.prod(kernel) * channels, outputs // groups
+        panels, packing = self.panels(binding, groups, depth, columns, (columns * depth, 1, depth))
+        batches = _group_batches(groups, channels, self.panel_floats(depth, columns), columns)
+        operands = x, panels, binding.input(2), binding.output, self.epilogue.bind(binding), batches
+        if depth == channels and window.output == x.shape[1:-1] and not any(window.before + window.after):
+            rows = math.prod(x.shape[:-1])
+            return [*packing, self.kernels.product.Product(*operands, rows, depth, columns, binding.threads)]
+        zeros = np.zeros(kernel[-1] * channels + 1, np.float32)
+        return [*packing, self.kernels.product.Convolution(*operands, window, zeros, binding.threads, binding.scratch)]
+
+
+@implements("Conv")
+class Depthwise(AccWorkload):
+    kernel = "depthwise strips"
+    takes_row_pitch = True
+    packed = frozenset({1})
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        weights = layer.input(1).value
+        if weights is None or weights.shape[-1] != 1 or not 1 < len(weights) == layer.attributes["groups"]:
+            return "it is not depthwise"
+        return _geometry_refusal(layer)
+
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        super().__init__(layer, kernels)
+        weights = np.asarray(layer.input(1).value)
+        channels = len(weights)
+        self._weights = allocate_array((weights.size // channels, channels + -channels % 16), np.float32)
+        self._weights[:, :channels] = weights.reshape(channels, -1).T
+        self._epilogue, self.packed_bytes = prepare_epilogue(layer, kernels), self._weights.nbytes
+
+    def bind(self, binding: Binding) -> Steps:
+        x, epilogue = binding.inputs[0], self._epilogue.bind(binding)
+        window = sliding_window(x.shape[1:-1], binding.shapes[1][1:-1], binding.attributes)
+        return [self.kernels.depthwise.Depthwise(x, self._weights, binding.input(2), binding.output, epilogue, window)]
+
+
+def _winograd_size(layer: Layer) -> int | None:
+    """The side of an output tile, if the method pays.
+
+    F(4,3) makes the weights 4 times as large and F(2,3) 1.8 times, so each needs enough tiles to read them for.
+    Where the image's size is open, only the weights can be judged.
+    """
+    weights, attributes = layer.input(1).value, layer.attributes
+    plain = attributes["groups"] == 1 and {*(attributes["strides"] or ()), *(attributes["dilations"] or ())} <= {1}
+    if weights is None or weights.shape[1:-1] != (3, 3) or not plain or min(len(weights), weights.shape[3]) < 16:
+        return None
+    sizes = layer.output.info.shape and layer.output.shape[1:3]
+    if not sizes or not is_fixed(sizes):
+        return 4 if len(weights) * weights.shape[3] <= 256 * 256 else 2
+    return next((side for side in (4, 2) if math.prod(-(-int(size) // side) for size in sizes) >= 12), None)
+
+
+@cache
+def _winograd_matrix(points: tuple[float, ...]) -> Array:
+    """What turns the 9 taps into the tile's positions: evaluation at each point and infinity, on both axes."""
+    rows = [np.array([1, p, p * p]) / math.prod(p - q for q in points if q != p) for p in points]
+    one_axis = np.array([*rows, [0, 0, 1]])
+    return np.kron(one_axis, one_axis).astype(np.float32)
+
+
+@implements("Conv")
+class Winograd(AccWorkload):
+    takes_row_pitch = True
+    packed = frozenset({1})
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        return _geometry_refusal(layer) or (None if _winograd_size(layer) else "Winograd's method would not pay")
+
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        super().__init__(layer, kernels)
+        self._size, self._epilogue = _winograd_size(layer), prepare_epilogue(layer, kernels)
+        taps = pack_panels(np.asarray(layer.input(1).value)[None], kernels)[0]
+        matrix = _winograd_matrix(kernels.winograd.POINTS[self._size])
+        weights = allocate_array((len(taps), len(matrix), taps[0, 0, 0].size), np.float32)
+        np.matmul(matrix, taps.reshape(len(taps), 9, -1), out=weights)
+        self._weights, self._zeros = weights.reshape(-1), np.zeros(taps.shape[3], np.float32)
+        self.kernel, self.packed_bytes = f"Winograd F({self._size},3)", weights.nbytes
+        self.overwrites = self._epilogue.overwrites
+
+    def bind(self, binding: Binding) -> Steps:
+        x = binding.inputs[0]
+        operands = x, self._weights, binding.input(2), binding.output, self._epilogue.bind(binding)
+        window = sliding_window(x.shape[1:-1], (3, 3), binding.attributes)
+        return [
+            self.kernels.winograd.Winograd(*operands, window, self._size, self._zeros, binding.threads, binding.scratch)
+        ]
+
+
+@implements("ConvTranspose")
+class TransposedConvolution(ProductWorkload):
+    """One matrix product gives what every input pixel adds to every tap; the parts are then overlapped."""
+
+    kernel = "matrix tiles, overlapped"
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        if layer.input(1).value is None:
+            return "transposed convolution with computed weights is not implemented"
+        return _geometry_refusal(layer)
+
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        super().__init__(layer, kernels)
+        self.epilogue, self.overwrites = prepare_epilogue(layer, kernels, in_registers=False), ()
+        weights, groups = np.asarray(layer.input(1).value), layer.attributes["groups"]
+        outputs, taps, channels = len(weights) // groups, math.prod(weights.shape[1:-1]), weights.shape[-1]
+        by_tap = weights.reshape(groups, outputs, taps, channels).swapaxes(1, 2)
+        self.keep_panels(by_tap.reshape(groups, taps * outputs, channels))
+
+    def bind(self, binding: Binding) -> Steps:
+        x, (outputs, *kernel, channels), groups = binding.inputs[0], binding.shapes[1], binding.attributes["groups"]
+        window = transposed_window(x.shape[1:-1], kernel, binding.attributes)
+        rows, columns = math.prod(x.shape[:-1]), math.prod(kernel) * outputs // groups
+        parts, product = scratch_tensor(binding, (rows, groups * columns)), self.kernels.product
+        batches = _group_batches(groups, channels, self.panel_floats(channels, columns), columns)
+        operands = x, self._panels, None, parts, Epilogue(), batches
+        steps = [product.Product(*operands, rows, channels, columns, binding.threads)] if rows else []
+        epilogue = self.epilogue.bind(binding)
+        return [*steps, product.Overlap(parts, binding.input(2), binding.output, epilogue, x.shape, window, groups)]

@@ -1,0 +1,77 @@
+"""The table of CpuAcc's workloads. Each class states what it refuses beside the code that runs the rest."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from armnn_py._ext.step import Buffer
+from armnn_py.backends.contract import Binding, Workload
+from armnn_py.backends.cpu_acc.kernels import Kernels
+from armnn_py.graph import Array, Layer, TensorInfo
+from armnn_py.graph.quantized import is_quantized
+from armnn_py.memory import TensorHandle
+
+MAX_RANK = 16
+
+
+class AccWorkload(Workload):
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        self.kernels = kernels
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        return float_refusal(layer)
+
+
+Implementation = TypeVar("Implementation", bound=type[AccWorkload])
+_TABLE: defaultdict[tuple[str, bool], list[type[AccWorkload]]] = defaultdict(list)
+
+
+def implements(*ops: str, quantized: bool = False) -> Callable[[Implementation], Implementation]:
+    """Enter a workload for these operators. Later entries are asked first, so general ones come first."""
+
+    def enter(workload: Implementation) -> Implementation:
+        for op in ops:
+            _TABLE[op, quantized].append(workload)
+        return workload
+
+    return enter
+
+
+def choose(layer: Layer) -> type[AccWorkload] | str:
+    """The workload for a layer, or why the most general one refuses it."""
+    quantized = is_quantized(layer)
+    reason: str | None = f"{'quantised ' * quantized}{layer.op} is not implemented"
+    if any((tensor.info.rank or 0) > MAX_RANK for tensor in layer.outputs):
+        return f"tensors of more than {MAX_RANK} axes are not implemented"
+    for workload in reversed(_TABLE.get((layer.op, quantized), [])):
+        if (reason := workload.refusal(layer)) is None:
+            return workload
+    return str(reason)
+
+
+def float_refusal(layer: Layer) -> str | None:
+    for tensor in (*layer.inputs, *layer.outputs):
+        if tensor and tensor.dtype != np.float32:
+            return f"{layer.op} is implemented for float32, not for {tensor.info}"
+    return None
+
+
+def handle_on(array: Array) -> TensorHandle:
+    """A handle on a contiguous array of the workload's own."""
+    handle = TensorHandle(TensorInfo(array.shape, array.dtype))
+    handle.buffer = Buffer(array)
+    return handle
+
+
+def scratch_tensor(binding: Binding, shape: tuple[int, ...], dtype: Any = np.float32) -> TensorHandle:
+    handle = TensorHandle(TensorInfo(shape, dtype))
+    return handle.become_view(binding.scratch(handle.nbytes))
+
+
+def broadcast_strides(handle: TensorHandle, rank: int) -> list[int]:
+    """The handle's strides over the axes of a result that it is broadcast to."""
+    own = [stride if size != 1 else 0 for size, stride in zip(handle.shape, handle.strides, strict=True)]
+    return [0] * (rank - len(own)) + own

@@ -1,0 +1,132 @@
+"""Attention in blocks of queries and keys, with a running softmax, so that the score matrix is never stored."""
+
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY, expf
+from libc.string cimport memset
+
+from armnn_py._ext.step cimport Operand, Step, floats
+from functions cimport exp_of_small
+from simd cimport at_least, first_lanes, lane_max, lane_sum, pieces, round_up
+
+include "tile.pxi"
+
+cdef enum:
+    QUERIES = 48
+    KEYS = 320  # A multiple of every PANEL.
+    SCORE_PITCH = KEYS + 16
+
+ctypedef struct Heads:
+    # Strides, in floats, of a tensor seen as [batch, head, position, depth]. 0 where it is broadcast.
+    Operand data
+    Py_ssize_t batch, head, position
+
+
+cdef inline const float* head_of(const Heads* x, Py_ssize_t batch, Py_ssize_t head, Py_ssize_t position) noexcept nogil:
+    return floats(x.data) + batch * x.batch + head * x.head + position * x.position
+
+
+cdef inline float exponentiate(float* scores, Py_ssize_t count, float* peak) noexcept nogil:
+    """Raise `peak` to the row's largest score, replace each by exp(score - peak), and give their sum."""
+    cdef Py_ssize_t i, padded = round_up(count, 2 * LANES)
+    cdef vfloat first = splat(peak[0]), second = first, top
+    for i from count // LANES * LANES <= i < padded by LANES:
+        store(scores + i, first_lanes(load(scores + i), count - i, -INFINITY))
+    for i from 0 <= i < padded by 2 * LANES:
+        first, second = at_least(first, load(scores + i)), at_least(second, load(scores + i + LANES))
+    peak[0] = lane_max(at_least(first, second))
+    top, first = splat(peak[0]), splat(0)
+    for i from 0 <= i < count by LANES:
+        second = exp_of_small(load(scores + i) - top)
+        store(scores + i, second)
+        first += second
+    return lane_sum(first)
+
+
+cdef inline void scale_row(const float* x, float* out, Py_ssize_t count, float factor) noexcept nogil:
+    cdef Py_ssize_t i
+    for i from 0 <= i < count by LANES:
+        store_some(out + i, load(x + i) * splat(factor), count - i)
+
+
+cdef class Attention(Step):
+    """Operands are (handle, batch stride, head stride, position stride); the mask's handle may be None.
+
+    A task packs one head's keys and values, and takes all of its queries, or some if there are few heads.
+    """
+
+    cdef Heads query, key, value, mask, out
+    cdef Operand scratch
+    cdef Py_ssize_t heads, heads_per_key, queries, keys, depth, value_depth
+    cdef Py_ssize_t task_queries, tasks_per_head, key_floats, value_floats, worker_floats
+    cdef float scale
+
+    def __init__(self, operands, sizes, Py_ssize_t key_heads, float scale, int threads, scratch):
+        query, key, value, mask, out = operands
+        self.query, self.key, self.value = self.heads_of(query), self.heads_of(key), self.heads_of(value)
+        self.mask, self.out, self.scale = self.heads_of(mask), self.heads_of(out), scale
+        batch, self.heads, self.queries, self.keys, self.depth, self.value_depth = sizes
+        self.heads_per_key = self.heads // key_heads
+        cdef Py_ssize_t every_head = batch * self.heads, parts = 1
+        while every_head * parts % threads and every_head * parts < 6 * threads and self.queries >= 2 * parts * QUERIES:
+            parts += 1
+        self.task_queries = round_up(pieces(self.queries, parts), TILE_ROWS)
+        self.tasks_per_head = pieces(self.queries, self.task_queries)
+        self.tasks = every_head * self.tasks_per_head
+        self.key_floats = round_up(self.keys, PANEL) * self.depth
+        self.value_floats = round_up(self.value_depth, PANEL) * self.keys
+        self.worker_floats = round_up(
+            self.key_floats + self.value_floats + QUERIES * (SCORE_PITCH + round_up(self.value_depth, PANEL)), 32
+        )
+        self.scratch = self.operand(scratch(threads * self.worker_floats * 4))
+
+    cdef Heads heads_of(self, operand) except *:
+        return Heads(self.operand(operand[0]), operand[1], operand[2], operand[3])
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Py_ssize_t batch = task // self.tasks_per_head // self.heads, head = task // self.tasks_per_head % self.heads
+        cdef Py_ssize_t count, first = task % self.tasks_per_head * self.task_queries
+        cdef Py_ssize_t end = min(first + self.task_queries, self.queries), key_head = head // self.heads_per_key
+        cdef float* keys = floats(self.scratch) + worker * self.worker_floats
+        cdef float* values = keys + self.key_floats
+        pack_panels(head_of(&self.key, batch, key_head, 0), 1, self.key.position, self.depth, self.keys, self.scale, keys)
+        pack_panels(head_of(&self.value, batch, key_head, 0), self.value.position, 1, self.keys, self.value_depth, 1, values)
+        while first < end:
+            count = min(end - first, <Py_ssize_t>QUERIES)
+            self.attend(batch, head, first, count, keys, values, values + self.value_floats)
+            first += count
+        return 0
+
+    cdef void attend(
+        self, Py_ssize_t batch, Py_ssize_t head, Py_ssize_t first, Py_ssize_t count,
+        const float* keys, const float* values, float* scores,
+    ) noexcept nogil:
+        cdef float peaks[QUERIES]
+        cdef float totals[QUERIES]
+        cdef float before, total, factor
+        cdef float* sums = scores + QUERIES * SCORE_PITCH
+        cdef Py_ssize_t row, key, width, pitch = round_up(self.value_depth, LANES)
+        cdef Tiles t
+        memset(sums, 0, count * pitch * 4)
+        for row in range(count):
+            peaks[row], totals[row] = -FLT_MAX, 0
+        for key from 0 <= key < self.keys by KEYS:
+            width = min(self.keys - key, <Py_ssize_t>KEYS)
+            t = plain_tiles(keys + key * self.depth, self.depth, width)
+            t.out, t.out_pitch = scores, SCORE_PITCH
+            if self.mask.data.base:
+                t.residual, t.residual_pitch = head_of(&self.mask, batch, head, first) + key, self.mask.position
+            multiply_matrix(&t, head_of(&self.query, batch, head, first), self.query.position, count)
+            for row in range(count):
+                before = peaks[row]
+                total = exponentiate(scores + row * SCORE_PITCH, width, &peaks[row])
+                if key and peaks[row] != before:
+                    factor = expf(before - peaks[row])
+                    scale_row(sums + row * pitch, sums + row * pitch, pitch, factor)
+                    totals[row] *= factor
+                totals[row] += total
+            t = plain_tiles(values + key * PANEL, width, pitch)
+            t.panel_stride, t.out, t.out_pitch, t.residual, t.residual_pitch = self.keys * PANEL, sums, pitch, sums, pitch
+            multiply_matrix(&t, scores, SCORE_PITCH, count)
+        for row in range(count):
+            factor = 1 / totals[row] if self.keys else 0
+            scale_row(sums + row * pitch, <float*>head_of(&self.out, batch, head, first + row), self.value_depth, factor)

@@ -1,0 +1,312 @@
+"""Chains of float32 elementwise operations, as layers of their own and as epilogues.
+
+A chain is interpreted one instruction at a time, over blocks small enough to stay in the L1 cache.
+"""
+
+from libc.math cimport cosf, expf, log1pf, logf, powf, sinf
+
+from armnn_py._ext.layout cimport Cuts, Epilogue, Part, Walk, corner, cuts_of, part_of, walk_of
+from armnn_py._ext.step cimport Operand, Step, floats
+from functions cimport error_function, exponential, hyperbolic_tangent, sigmoid
+from simd cimport (
+    LANES, clamp, if_less, larger, load, load_some, magnitude, round_down, round_even, round_up, smaller,
+    splat, square_root, store, store_some, vfloat,
+)
+
+OPERATIONS = (
+    "Identity", "Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu", "MulAdd", "Abs", "Sqrt", "Floor", "Ceil", "Round",
+    "Clip", "HardSigmoid", "HardSwish", "Exp", "Sigmoid", "Swish", "Tanh", "Erf", "Gelu", "GeluTanh",
+    "Pow", "Log", "Sin", "Cos", "Softplus",
+)
+
+cdef enum:
+    IDENTITY, ADD, SUB, MUL, DIV, MAX, MIN, PRELU, MUL_ADD, ABS, SQRT, FLOOR, CEIL, ROUND
+    CLIP, HARD_SIGMOID, HARD_SWISH, EXP, SIGMOID, SWISH, TANH, ERF, GELU, GELU_TANH
+    POW, LOG, SIN, COS, SOFTPLUS
+
+cdef enum:
+    MAX_INPUTS = 6
+    MAX_INSTRUCTIONS = 16
+    BLOCK = 1024  # Floats.
+    LITERAL = -1
+    TASK_ELEMENTS = 16384
+
+ctypedef struct Instruction:
+    # result = operation(arguments; alpha, beta) * scale + shift
+    int operation
+    int arguments[3]  # Numbers of values: the inputs, then the instructions' results. Or LITERAL.
+    float literals[3]
+    float alpha, beta, scale, shift
+    int slot  # The temporary block that takes the result.
+
+ctypedef struct View:
+    const float* start
+    Py_ssize_t pitch, step  # Floats between rows, and between columns (1 or 0).
+
+
+cdef inline vfloat evaluate(int operation, vfloat a, vfloat b, vfloat c, float alpha, float beta) noexcept nogil:
+    if operation == ADD:
+        return a + b
+    if operation == SUB:
+        return a - b
+    if operation == MUL:
+        return a * b
+    if operation == DIV:
+        return a / b
+    if operation == MAX:
+        return larger(a, b)
+    if operation == MIN:
+        return smaller(a, b)
+    if operation == PRELU:
+        return if_less(a, splat(0), a * b, a)
+    if operation == MUL_ADD:
+        return a * b + c
+    if operation == ABS:
+        return magnitude(a)
+    if operation == SQRT:
+        return square_root(a)
+    if operation == FLOOR:
+        return round_down(a)
+    if operation == CEIL:
+        return -round_down(-a)
+    if operation == ROUND:
+        return round_even(a)
+    if operation == CLIP:
+        return clamp(a, alpha, beta)
+    if operation == HARD_SIGMOID:
+        return clamp(a * splat(alpha) + splat(beta), 0, 1)
+    if operation == HARD_SWISH:
+        return a * clamp(a * splat(1.0 / 6) + splat(0.5), 0, 1)
+    if operation == EXP:
+        return exponential(a)
+    if operation == SIGMOID:
+        return sigmoid(a)
+    if operation == SWISH:
+        return a * sigmoid(a * splat(alpha))
+    if operation == TANH:
+        return hyperbolic_tangent(a)
+    if operation == ERF:
+        return error_function(a)
+    if operation == GELU:
+        return a * (error_function(a * splat(0.707106781)) * splat(0.5) + splat(0.5))
+    if operation == GELU_TANH:
+        b = a * (a * a * splat(0.0356774081) + splat(0.797884561))
+        return a * (hyperbolic_tangent(b) * splat(0.5) + splat(0.5))
+    return a
+
+
+cdef float evaluate_one(int operation, float a, float b) noexcept nogil:
+    """The rare operations, by the C library."""
+    if operation == POW:
+        return powf(a, b)
+    if operation == LOG:
+        return logf(a)
+    if operation == SIN:
+        return sinf(a)
+    if operation == COS:
+        return cosf(a)
+    return a + log1pf(expf(-a)) if a > 0 else log1pf(expf(a))
+
+
+cdef extern from * nogil:
+    """
+    #define CASE(n, f, ...) case n: f(n, __VA_ARGS__); break;
+    #define CASES(n, ...) CASE(n, __VA_ARGS__) CASE(n + 1, __VA_ARGS__) CASE(n + 2, __VA_ARGS__) CASE(n + 3, __VA_ARGS__)
+    #define for_constant(f, n, ...) switch (n) { CASES(0, f, __VA_ARGS__) CASES(4, f, __VA_ARGS__) \\
+        CASES(8, f, __VA_ARGS__) CASES(12, f, __VA_ARGS__) CASES(16, f, __VA_ARGS__) CASES(20, f, __VA_ARGS__) }
+    """
+    # Calls f(n, ...) with n, which is below 24, as a constant.
+    void for_constant(...)
+
+
+cdef inline void sweep(
+    int operation, const Instruction* it, const View* views, float* out, Py_ssize_t pitch, Py_ssize_t rows,
+    Py_ssize_t columns,
+) noexcept nogil:
+    """One instruction over a block. `operation` is a constant, so each has its own loop. Unused loads vanish."""
+    cdef View a = views[0], b = views[1], c = views[2]
+    cdef vfloat result, scale = splat(it.scale), shift = splat(it.shift)
+    cdef float alpha = it.alpha, beta = it.beta
+    cdef Py_ssize_t row, i, rest = columns % LANES
+    for row in range(rows):
+        i = 0
+        while i < columns - rest:
+            result = evaluate(
+                operation, load(a.start + i * a.step), load(b.start + i * b.step), load(c.start + i * c.step), alpha, beta
+            )
+            store(out + i, result * scale + shift)
+            i += LANES
+        if rest:
+            result = evaluate(
+                operation, load_some(a.start + i * a.step, rest), load_some(b.start + i * b.step, rest),
+                load_some(c.start + i * c.step, rest), alpha, beta,
+            )
+            store_some(out + i, result * scale + shift, rest)
+        a.start, b.start, c.start, out = a.start + a.pitch, b.start + b.pitch, c.start + c.pitch, out + pitch
+
+
+cdef void execute(
+    const Instruction* it, const View* views, float* out, Py_ssize_t pitch, Py_ssize_t rows, Py_ssize_t columns
+) noexcept nogil:
+    cdef Py_ssize_t row, i
+    if it.operation < POW:
+        for_constant(sweep, it.operation, it, views, out, pitch, rows, columns)
+    else:
+        for row in range(rows):
+            for i in range(columns):
+                out[row * pitch + i] = it.shift + it.scale * evaluate_one(
+                    it.operation,
+                    views[0].start[row * views[0].pitch + i * views[0].step],
+                    views[1].start[row * views[1].pitch + i * views[1].step],
+                )
+
+
+cdef class Code:
+    """A chain's instructions, each (operation, arguments, alpha, beta, scale, shift).
+
+    An argument is a value's number or a float. A shift of -0.0 leaves every value as it is.
+    """
+
+    cdef Instruction instructions[MAX_INSTRUCTIONS]
+    cdef int inputs, length
+
+    def __init__(self, int inputs, instructions):
+        cdef Instruction* it
+        cdef int index, k
+        self.inputs, self.length = inputs, len(instructions)
+        if not (0 < inputs <= MAX_INPUTS and 0 < self.length <= MAX_INSTRUCTIONS):
+            raise ValueError("the chain has too many inputs or instructions, or none")
+        readers = {value: index for index, step in enumerate(instructions) for value in step[1] if type(value) is int}
+        free = list(range(MAX_INSTRUCTIONS))
+        for index in range(self.length):
+            it = &self.instructions[index]
+            operation, arguments, it.alpha, it.beta, it.scale, it.shift = instructions[index]
+            it.operation = OPERATIONS.index(operation)
+            for k, value in enumerate([*arguments, 0.0, 0.0][:3]):
+                it.arguments[k], it.literals[k] = (value, 0) if type(value) is int else (LITERAL, value)
+                if it.arguments[k] >= inputs + index:
+                    raise ValueError("an instruction reads a later one")
+                if it.arguments[k] >= inputs and readers.get(value) == index:
+                    del readers[value]
+                    free.append(self.instructions[value - inputs].slot)
+            it.slot = free.pop()
+
+    cdef void apply(
+        self, const View* inputs, float* out, Py_ssize_t pitch, Py_ssize_t rows, Py_ssize_t columns
+    ) noexcept nogil:
+        """Cut the work into blocks. Only the last instruction writes `out`, so it may be one of the inputs."""
+        cdef View views[MAX_INPUTS]
+        cdef Py_ssize_t width, height, row, column = 0
+        cdef bint flat = pitch == columns
+        cdef int k
+        for k in range(self.inputs):
+            flat = flat and inputs[k].pitch == columns * inputs[k].step
+        if flat:
+            rows, columns = 1, rows * columns
+        while column < columns:
+            width, row = min(columns - column, <Py_ssize_t>BLOCK), 0
+            while row < rows:
+                height = min(rows - row, BLOCK // round_up(width, LANES))
+                for k in range(self.inputs):
+                    views[k] = inputs[k]
+                    views[k].start += row * views[k].pitch + column * views[k].step
+                self.apply_block(views, out + row * pitch + column, pitch, height, width)
+                row += height
+            column += width
+
+    cdef void apply_block(
+        self, const View* inputs, float* out, Py_ssize_t pitch, Py_ssize_t rows, Py_ssize_t columns
+    ) noexcept nogil:
+        cdef float memory[(MAX_INSTRUCTIONS + 3) * BLOCK + 16]
+        cdef float* results = <float*>round_up(<Py_ssize_t>memory, 64)
+        cdef float* repeated = results + MAX_INSTRUCTIONS * BLOCK
+        cdef View views[3]
+        cdef const Instruction* it
+        cdef Py_ssize_t row, width = round_up(columns, LANES)
+        cdef int index, k, value
+        for index in range(self.length):
+            it = &self.instructions[index]
+            for k in range(3):
+                value = it.arguments[k]
+                if value >= self.inputs:
+                    views[k] = View(results + self.instructions[value - self.inputs].slot * BLOCK, width, 1)
+                elif value == LITERAL:
+                    store(repeated + k * BLOCK, splat(it.literals[k]))
+                    views[k] = View(repeated + k * BLOCK, 0, 0)
+                elif inputs[value].step:
+                    views[k] = inputs[value]
+                else:  # One number per row, which becomes one vector per row.
+                    for row in range(rows):
+                        store(repeated + k * BLOCK + row * LANES, splat(inputs[value].start[row * inputs[value].pitch]))
+                    views[k] = View(repeated + k * BLOCK, LANES, 0)
+            if index == self.length - 1:
+                execute(it, views, out, pitch, rows, columns)
+            else:
+                execute(it, views, results + it.slot * BLOCK, width, rows, columns)
+
+
+cdef class Elementwise(Step):
+    """Runs a chain over broadcast inputs. `strides` has those of each input over the output's axes."""
+
+    cdef Code code
+    cdef Operand operands[MAX_INPUTS + 1]
+    cdef Walk walk
+    cdef Cuts cuts
+
+    def __init__(self, Code code not None, inputs, list strides, out):
+        if not len(inputs) == len(strides) == code.inputs:
+            raise ValueError("the chain takes another number of inputs")
+        self.code, self.walk = code, walk_of(out.shape, [*strides, out.strides])
+        for k, handle in enumerate([*inputs, out]):
+            self.operands[k] = self.operand(handle)
+        self.cuts = cuts_of(&self.walk, TASK_ELEMENTS, 1)
+        self.tasks = self.cuts.tasks
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Part part = part_of(&self.walk, &self.cuts, task)
+        cdef View views[MAX_INPUTS + 1]
+        cdef Py_ssize_t plane, row
+        cdef int k, count = self.code.inputs
+        # Views of one column each have a pitch where the columns' stride should be. Their columns become rows.
+        cdef bint upright = False
+        for k in range(count + 1):
+            upright = upright or self.walk.strides[k][0] > 1
+        for plane in range(part.first_plane, part.end_plane):
+            for row in range(part.rows if upright else 1):
+                for k in range(count + 1):
+                    views[k] = View(
+                        floats(self.operands[k]) + corner(&self.walk, &part, plane, k) + row * self.walk.strides[k][1],
+                        self.walk.strides[k][0 if upright else 1], 1 if upright else self.walk.strides[k][0],
+                    )
+                self.code.apply(
+                    views, <float*>views[count].start, views[count].pitch,
+                    part.columns if upright else part.rows, 1 if upright else part.columns,
+                )
+        return 0
+
+
+cdef class ChainEpilogue(Epilogue):
+    """The chain's first input is the block. Each operand has the output's shape, or is one row for all."""
+
+    cdef Code code
+    cdef Operand operands[MAX_INPUTS]
+
+    def __init__(self, residual, float low, float high, Code code not None, operands):
+        Epilogue.__init__(self, residual, low, high)
+        if len(operands) != code.inputs - 1:
+            raise ValueError("the chain takes another number of inputs")
+        self.code, self.more = code, True
+        for k, handle in enumerate(operands, 1):
+            self.operands[k] = self.operand(handle)
+            if len(handle.shape) == 1:
+                self.operands[k].pitch = 0
+
+    cdef void finish(
+        self, float* block, Py_ssize_t pitch, Py_ssize_t row, Py_ssize_t column, Py_ssize_t rows, Py_ssize_t columns
+    ) noexcept nogil:
+        cdef View views[MAX_INPUTS]
+        cdef int k
+        views[0] = View(block, pitch, 1)
+        for k in range(1, self.code.inputs):
+            views[k] = View(floats(self.operands[k]) + row * self.operands[k].pitch + column, self.operands[k].pitch, 1)
+        self.code.apply(views, block, pitch, rows, columns)

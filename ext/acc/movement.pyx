@@ -1,0 +1,197 @@
+"""Moving elements of any type of 1, 2, 4 or 8 bytes, and resampling floats."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from armnn_py._ext.layout cimport Cuts, Part, Walk, corner, cuts_of, part_of, walk_of
+from armnn_py._ext.step cimport Operand, Step, address, floats
+from simd cimport LANES, load_some, pieces, share, splat, store_some, vfloat
+
+cdef enum:
+    TASK_ELEMENTS = 16384
+    SQUARE = 16  # The side of the squares in which a transposition keeps both sides in the cache.
+    OUT_OF_RANGE = 1
+
+ctypedef fused element:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+ctypedef struct Block:
+    # Strides are in elements.
+    Py_ssize_t rows, columns, x_row, x_column, out_row, out_column
+
+
+cdef inline void copy_bytes(char* out, const char* x, Py_ssize_t size) noexcept nogil:
+    """Short runs are common, and a call would cost more than they do."""
+    cdef Py_ssize_t i
+    if 32 <= size <= 512:
+        for i in range(0, size - 32, 32):
+            memcpy(out + i, x + i, 32)
+        memcpy(out + size - 32, x + size - 32, 32)
+    else:
+        memcpy(out, x, size)
+
+
+cdef inline void copy_grid(const element* x, element* out, Block b) noexcept nogil:
+    """Callers make some of `b` constant, which lets the compiler turn the loops into shuffles."""
+    cdef Py_ssize_t row, column
+    for row in range(b.rows):
+        for column in range(b.columns):
+            out[row * b.out_row + column * b.out_column] = x[row * b.x_row + column * b.x_column]
+
+
+cdef void copy_block(const element* x, element* out, Block b) noexcept nogil:
+    cdef Py_ssize_t row, column
+    if b.out_column == b.x_column == 1:
+        for row in range(b.rows):
+            copy_bytes(<char*>(out + row * b.out_row), <const char*>(x + row * b.x_row), b.columns * sizeof(element))
+    elif b.out_column == 1 and b.x_column == 0:
+        copy_grid(x, out, Block(b.rows, b.columns, b.x_row, 0, b.out_row, 1))
+    elif b.out_column == 1 and b.x_column == 2:  # A channel shuffle.
+        copy_grid(x, out, Block(b.rows, b.columns, b.x_row, 2, b.out_row, 1))
+    elif b.out_column == b.x_row == 1 and b.columns == b.out_row == 3:  # A picture's planes become pixels.
+        copy_grid(x, out, Block(b.rows, 3, 1, b.x_column, 3, 1))
+    else:
+        for row from 0 <= row < b.rows by SQUARE:
+            for column from 0 <= column < b.columns by SQUARE:
+                copy_grid(
+                    x + row * b.x_row + column * b.x_column, out + row * b.out_row + column * b.out_column,
+                    Block(
+                        min(b.rows - row, SQUARE), min(b.columns - column, SQUARE),
+                        b.x_row, b.x_column, b.out_row, b.out_column,
+                    ),
+                )
+
+
+cdef class Copy(Step):
+    """Copies a box of `shape`. Each side has its own first element and strides, which may be 0 or negative in `x`."""
+
+    cdef Operand x, out
+    cdef Walk walk
+    cdef Cuts cuts
+    cdef Py_ssize_t itemsize
+
+    def __init__(self, x, Py_ssize_t x_start, x_strides, out, Py_ssize_t out_start, out_strides, shape):
+        self.x, self.out, self.itemsize = self.operand(x), self.operand(out), out.dtype.itemsize
+        self.x.offset += x_start * self.itemsize
+        self.out.offset += out_start * self.itemsize
+        self.walk = walk_of(shape, [x_strides, out_strides])
+        cdef int axis, side
+        for axis in range(2, self.walk.axes):  # In a transposition, the axis that is contiguous in x gives the rows.
+            if self.walk.strides[0][axis] == 1 and self.walk.strides[0][0] != 1:
+                self.walk.planes = self.walk.planes // self.walk.sizes[axis] * self.walk.rows
+                self.walk.sizes[1], self.walk.sizes[axis] = self.walk.sizes[axis], self.walk.sizes[1]
+                self.walk.rows = self.walk.sizes[1]
+                for side in range(2):
+                    self.walk.strides[side][1], self.walk.strides[side][axis] = (
+                        self.walk.strides[side][axis], self.walk.strides[side][1]
+                    )
+        self.cuts = cuts_of(&self.walk, TASK_ELEMENTS, SQUARE if self.walk.strides[0][0] > 2 else 1)
+        self.tasks = self.cuts.tasks
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef const Walk* walk = &self.walk
+        cdef Part part = part_of(walk, &self.cuts, task)
+        cdef Block block = Block(
+            part.rows, part.columns, walk.strides[0][1], walk.strides[0][0], walk.strides[1][1], walk.strides[1][0]
+        )
+        cdef Py_ssize_t plane
+        cdef char* x
+        cdef char* out
+        for plane in range(part.first_plane, part.end_plane):
+            x = address(self.x) + corner(walk, &part, plane, 0) * self.itemsize
+            out = address(self.out) + corner(walk, &part, plane, 1) * self.itemsize
+            if self.itemsize == 4:
+                copy_block(<uint32_t*>x, <uint32_t*>out, block)
+            elif self.itemsize == 1:
+                copy_block(<uint8_t*>x, <uint8_t*>out, block)
+            elif self.itemsize == 2:
+                copy_block(<uint16_t*>x, <uint16_t*>out, block)
+            else:
+                copy_block(<uint64_t*>x, <uint64_t*>out, block)
+        return 0
+
+
+cdef class Gather(Step):
+    """out[o, i] = x[o, indices[i]], where each entry is `width` bytes. Indices are int32 or int64."""
+
+    cdef Operand x, indices, out
+    cdef Py_ssize_t length, count, width, items, per_task
+    cdef int64_t offender
+    cdef bint wide
+
+    def __init__(self, x, indices, out, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t width):
+        self.x, self.indices, self.out = self.operand(x), self.operand(indices), self.operand(out)
+        self.length, self.count, self.width, self.wide = length, indices.size, width, indices.dtype.itemsize == 8
+        self.items = outer * self.count
+        self.per_task = share(self.items, max(width, 16), 4 * TASK_ELEMENTS)
+        self.tasks = pieces(self.items, self.per_task)
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Py_ssize_t item, first = task * self.per_task, i = first % self.count
+        cdef Py_ssize_t width = self.width, length = self.length
+        cdef const char* x = address(self.x) + first // self.count * length * width
+        cdef const char* indices = address(self.indices)
+        cdef char* out = address(self.out)
+        cdef int64_t index
+        for item in range(first, min(first + self.per_task, self.items)):
+            index = (<const int64_t*>indices)[i] if self.wide else (<const int32_t*>indices)[i]
+            if not -length <= index < length:
+                self.offender = index
+                return OUT_OF_RANGE
+            index += length if index < 0 else 0
+            if width == 4:
+                memcpy(out + item * 4, x + index * 4, 4)
+            else:
+                copy_bytes(out + item * width, x + index * width, width)
+            i += 1
+            if i == self.count:
+                i, x = 0, x + length * width
+        return 0
+
+    def failure(self, int status):
+        return f"index {self.offender} is out of range for an axis of {self.length}"
+
+
+cdef class Resample(Step):
+    """out[o, i] = sum over t of weights[i, t] * x[o, indices[i, t]], where each entry is `inner` floats."""
+
+    cdef Operand x, out
+    cdef const int64_t[:, ::1] indices
+    cdef const float[:, ::1] weights
+    cdef Py_ssize_t length, inner, items, per_task
+
+    def __init__(
+        self, x, const int64_t[:, ::1] indices, const float[:, ::1] weights, out,
+        Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner,
+    ):
+        self.x, self.out, self.indices, self.weights = self.operand(x), self.operand(out), indices, weights
+        self.length, self.inner, self.items = length, inner, outer * indices.shape[0]
+        self.per_task = share(self.items, max(inner, 4), TASK_ELEMENTS)
+        self.tasks = pieces(self.items, self.per_task)
+
+    cdef inline void blend(self, const float* x, Py_ssize_t i, float* out, Py_ssize_t taps) noexcept nogil:
+        cdef const int64_t* indices = &self.indices[i, 0]
+        cdef const float* weights = &self.weights[i, 0]
+        cdef Py_ssize_t column, tap, inner = self.inner
+        cdef vfloat total
+        for column from 0 <= column < inner by LANES:
+            total = splat(0)
+            for tap in range(taps):
+                total += splat(weights[tap]) * load_some(x + indices[tap] * inner + column, inner - column)
+            store_some(out + column, total, inner - column)
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Py_ssize_t item, first = task * self.per_task, count = self.indices.shape[0], i = first % count
+        cdef const float* x = floats(self.x) + first // count * self.length * self.inner
+        for item in range(first, min(first + self.per_task, self.items)):
+            if self.indices.shape[1] == 2:
+                self.blend(x, i, floats(self.out) + item * self.inner, 2)
+            else:
+                self.blend(x, i, floats(self.out) + item * self.inner, self.indices.shape[1])
+            i += 1
+            if i == count:
+                i, x = 0, x + self.length * self.inner
+        return 0

@@ -1,0 +1,137 @@
+"""Softmax and layer normalisation. Each may overwrite its input."""
+
+from libc.math cimport INFINITY, logf, sqrtf
+
+from armnn_py._ext.step cimport Operand, Step, floats
+from functions cimport exp_of_small
+from simd cimport (
+    LANES, at_least, first_lanes, lane_max, lane_sum, load, load_some, pieces, share, splat, store, store_some, vfloat
+)
+
+cdef enum:
+    TASK_ELEMENTS = 8192
+
+
+cdef inline void softmax_row(const float* x, float* out, Py_ssize_t length, bint logarithm) noexcept nogil:
+    cdef Py_ssize_t i, whole = length - length % LANES, rest = length % LANES
+    cdef vfloat tail = first_lanes(load_some(x + whole, rest), rest, -INFINITY) if rest else splat(-INFINITY)
+    cdef vfloat value, peak = tail
+    for i from 0 <= i < whole by LANES:
+        peak = at_least(peak, load(x + i))
+    peak = splat(lane_max(peak))
+    cdef vfloat total = exp_of_small(tail - peak)
+    tail = tail - peak if logarithm else total
+    for i from 0 <= i < whole by LANES:
+        value = load(x + i) - peak
+        store(out + i, value if logarithm else exp_of_small(value))
+        total += exp_of_small(value)
+    cdef vfloat scale = splat(1 if logarithm else 1 / lane_sum(total))
+    cdef vfloat shift = splat(-logf(lane_sum(total)) if logarithm else 0)
+    for i from 0 <= i < whole by LANES:
+        store(out + i, load(out + i) * scale + shift)
+    if rest:
+        store_some(out + whole, tail * scale + shift, rest)
+
+
+cdef void softmax_columns(
+    const float* x, float* out, Py_ssize_t length, Py_ssize_t stride, Py_ssize_t count, bint logarithm
+) noexcept nogil:
+    """Up to LANES neighbouring columns at once."""
+    cdef vfloat value, peak = splat(-INFINITY), total = splat(0)
+    cdef float* totals = <float*>&total
+    cdef Py_ssize_t i
+    for i in range(length):
+        peak = at_least(peak, load_some(x + i * stride, count))
+    for i in range(length):
+        total += exp_of_small(load_some(x + i * stride, count) - peak)
+    for i in range(LANES):
+        totals[i] = logf(totals[i]) if logarithm else 1 / totals[i]
+    for i in range(length):
+        value = load_some(x + i * stride, count) - peak
+        store_some(out + i * stride, value - total if logarithm else exp_of_small(value) * total, count)
+
+
+cdef class Softmax(Step):
+    """Along the middle axis of a dense [outer, length, inner]."""
+
+    cdef Operand x, out
+    cdef Py_ssize_t length, inner, strips, items, per_task
+    cdef bint logarithm
+
+    def __init__(self, x, out, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner, bint logarithm):
+        self.x, self.out = self.operand(x), self.operand(out)
+        self.length, self.inner, self.strips, self.logarithm = length, inner, pieces(inner, LANES), logarithm
+        self.items = outer * self.strips
+        self.per_task = share(self.items, max(length, LANES) * min(inner, LANES), TASK_ELEMENTS)
+        self.tasks = pieces(self.items, self.per_task)
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Py_ssize_t item, column, start
+        cdef const float* x = floats(self.x)
+        cdef float* out = floats(self.out)
+        for item in range(task * self.per_task, min((task + 1) * self.per_task, self.items)):
+            if self.inner > 1:
+                column = item % self.strips * LANES
+                start = item // self.strips * self.length * self.inner + column
+                softmax_columns(x + start, out + start, self.length, self.inner, self.inner - column, self.logarithm)
+            elif self.logarithm:
+                softmax_row(x + item * self.length, out + item * self.length, self.length, True)
+            else:
+                softmax_row(x + item * self.length, out + item * self.length, self.length, False)
+        return 0
+
+
+cdef inline float sum_about(const float* x, Py_ssize_t length, float mean, bint squares) noexcept nogil:
+    """The sum of x - mean, or of its squares. Four sums run side by side, to hide the additions' latency."""
+    cdef vfloat sums[4]
+    cdef vfloat value
+    cdef Py_ssize_t k, i = 0
+    for k in range(4):
+        sums[k] = splat(0)
+    while i + 4 * LANES <= length:
+        for k in range(4):
+            value = load(x + i + k * LANES) - splat(mean)
+            sums[k] += value * value if squares else value
+        i += 4 * LANES
+    while i < length:
+        value = first_lanes(load_some(x + i, length - i) - splat(mean), min(length - i, LANES), 0)
+        sums[0] += value * value if squares else value
+        i += LANES
+    return lane_sum(sums[0] + sums[1] + (sums[2] + sums[3]))
+
+
+cdef class LayerNorm(Step):
+    """Over each of `rows` dense rows. `scale` and `bias` have one entry per column, and may be None."""
+
+    cdef Operand x, scale, bias, out
+    cdef Py_ssize_t rows, length, per_task
+    cdef float epsilon
+    cdef bint centered
+
+    def __init__(self, x, scale, bias, out, Py_ssize_t rows, Py_ssize_t length, float epsilon, bint centered):
+        self.x, self.out = self.operand(x), self.operand(out)
+        self.scale, self.bias = self.operand(scale), self.operand(bias)
+        self.rows, self.length, self.epsilon, self.centered = rows, length, epsilon, centered
+        self.per_task = share(rows, length, TASK_ELEMENTS)
+        self.tasks = pieces(rows, self.per_task)
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef const float* scale = floats(self.scale)
+        cdef const float* bias = floats(self.bias)
+        cdef const float* x
+        cdef float* out
+        cdef Py_ssize_t row, i, length = self.length
+        cdef float mean
+        cdef vfloat value, factor
+        for row in range(task * self.per_task, min((task + 1) * self.per_task, self.rows)):
+            x, out = floats(self.x) + row * length, floats(self.out) + row * length
+            mean = sum_about(x, length, 0, False) / length if self.centered else 0
+            factor = splat(1 / sqrtf(sum_about(x, length, mean, True) / length + self.epsilon))
+            for i from 0 <= i < length by LANES:
+                value = (load_some(x + i, length - i) - splat(mean)) * factor
+                if scale:
+                    value *= load_some(scale + i, length - i)
+                if bias:
+                    value += load_some(bias + i, length - i)
+                store_some(out + i, value, length - i)
+        return 0

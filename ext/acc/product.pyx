@@ -1,0 +1,267 @@
+"""Matrix products, and convolution as a product whose rows are read where they lie in the image."""
+
+from libc.string cimport memcpy, memset
+
+from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
+from armnn_py._ext.step cimport Operand, Step, address, floats
+from simd cimport pieces, round_up, share
+
+include "tile.pxi"
+
+PANEL_WIDTH = PANEL
+
+cdef enum:
+    # Floats. A task's rows, one group of panels and the next group fit the L2 cache together.
+    GROUP_FLOATS = 24 * 1024
+    BLOCK_FLOATS = 48 * 1024
+    FINISH_FLOATS = 1024  # Results that gather before the epilogue is called on them.
+    TASK_WORK = 1 << 17  # Multiply-adds below which a task is not worth another thread.
+    TASKS_PER_THREAD = 8
+
+
+cdef class Product(Step):
+    """out = epilogue(a @ weights + bias), for each row of `batches`.
+
+    A batch gives: its offset in `a`, its offset in `panels` (both in floats), and its first row and column in `out`.
+    """
+
+    cdef Operand a, panels, bias, out
+    cdef Epilogue epilogue
+    cdef const Py_ssize_t[:, ::1] batches
+    cdef Py_ssize_t rows, depth, columns, runs
+    cdef Py_ssize_t group, block_rows, block_columns, row_blocks, column_blocks
+    cdef bint by_rows
+
+    def __init__(
+        self, a, panels, bias, out, Epilogue epilogue not None, const Py_ssize_t[:, ::1] batches,
+        Py_ssize_t rows, Py_ssize_t depth, Py_ssize_t columns, int threads,
+    ):
+        self.a, self.panels = self.operand(a), self.operand(panels)
+        self.bias, self.out = self.operand(bias), self.operand(out)
+        self.epilogue, self.batches = epilogue, batches
+        self.rows, self.depth, self.columns, self.runs = rows, depth, columns, 1
+        self.cut(threads)
+
+    cdef cut(self, int threads):
+        """Threads divide whichever of rows and weights is larger, so that each reads less of it."""
+        cdef Py_ssize_t depth = max(self.depth, 1), panels = pieces(self.columns, PANEL)
+        cdef Py_ssize_t tiles = pieces(self.rows, TILE_ROWS), work = max(self.rows, 8) * depth * panels * PANEL
+        cdef Py_ssize_t wanted = 1 if threads == 1 else pieces(threads * TASKS_PER_THREAD, self.batches.shape[0])
+        cdef Py_ssize_t group = max(GROUP_FLOATS // (depth * PANEL), 4 if self.rows == 1 else 1)
+        wanted = max(1, min(wanted, work // TASK_WORK))
+        self.by_rows = self.rows > self.columns
+        self.row_blocks = pieces(tiles, max(BLOCK_FLOATS // (depth * TILE_ROWS), 16))
+        if self.by_rows:
+            self.row_blocks = max(self.row_blocks, min(wanted, tiles // 8))
+            self.column_blocks = min(panels, pieces(wanted, self.row_blocks))
+        else:
+            self.row_blocks = min(self.row_blocks, pieces(tiles, 48))
+            self.column_blocks = min(pieces(panels, 4) if self.rows == 1 else panels, wanted)
+            self.row_blocks = max(self.row_blocks, min(tiles // 2, wanted // self.column_blocks))
+        self.block_rows = pieces(tiles, self.row_blocks) * TILE_ROWS
+        self.block_columns = round_up(pieces(panels, self.column_blocks), 4 if self.rows == 1 else 1) * PANEL
+        self.group = group // 4 * 4 * PANEL if self.rows == 1 else pieces(self.block_columns // PANEL, pieces(self.block_columns // PANEL, group)) * PANEL
+        self.row_blocks, self.column_blocks = pieces(self.rows, self.block_rows), pieces(self.columns, self.block_columns)
+        self.tasks = self.batches.shape[0] * self.row_blocks * self.column_blocks
+
+    cdef void multiply(self, Tiles* t, const float* a, Py_ssize_t row, Py_ssize_t rows, int worker) noexcept nogil:
+        multiply_matrix(t, a + row * self.a.pitch, self.a.pitch, rows)
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Py_ssize_t per_batch = self.row_blocks * self.column_blocks, index = task % per_batch
+        cdef const Py_ssize_t* batch = &self.batches[task // per_batch, 0]
+        cdef Py_ssize_t top = (index // self.column_blocks if self.by_rows else index % self.row_blocks) * self.block_rows
+        cdef Py_ssize_t column = index % self.column_blocks if self.by_rows else index // self.row_blocks
+        column *= self.block_columns
+        cdef Py_ssize_t bottom = min(top + self.block_rows, self.rows), end = min(column + self.block_columns, self.columns)
+        cdef Py_ssize_t row, rows, out_row = batch[2] + top, out_column
+        cdef const float* panels = floats(self.panels) + batch[1]
+        cdef float* block
+        cdef Tiles t = plain_tiles(panels, self.depth, 0)
+        t.runs, t.depth = self.runs, self.depth // self.runs
+        t.out_pitch, t.residual_pitch = self.out.pitch, self.epilogue.residual.pitch
+        t.clamps, t.low, t.high = self.epilogue.clamps, self.epilogue.low, self.epilogue.high
+        if self.columns > self.group and self.rows > 3:
+            t.pace = min(64, pieces(16 * PANEL, pieces(bottom - top, TILE_ROWS)))
+        while column < end:
+            out_column, t.columns = batch[3] + column, min(self.group, end - column)
+            t.panels = panels + column * self.depth
+            t.upcoming = <const char*>(t.panels + t.columns * self.depth if column + t.columns < self.columns else panels)
+            t.out = floats(self.out) + out_row * t.out_pitch + out_column
+            if self.bias.base:
+                t.bias = floats(self.bias) + out_column
+            if self.epilogue.residual.base:
+                t.residual = floats(self.epilogue.residual) + out_row * t.residual_pitch + out_column
+            row = top
+            while row < bottom:
+                block, rows = t.out, bottom - row
+                if self.epilogue.more and rows >= 2 * round_up(pieces(FINISH_FLOATS, t.columns), TILE_ROWS):
+                    rows = round_up(pieces(FINISH_FLOATS, t.columns), TILE_ROWS)
+                self.multiply(&t, floats(self.a) + batch[0], row, rows, worker)
+                if self.epilogue.more:
+                    self.epilogue.finish(block, t.out_pitch, batch[2] + row, out_column, rows, t.columns)
+                row += rows
+            column += t.columns
+        return 0
+
+
+cdef class Convolution(Product):
+    """Each output pixel is a row, made of one run of channels per tap. Each group is a batch.
+
+    With few channels a whole kernel row is one run instead, and is copied only where it crosses the image's side.
+    """
+
+    cdef Sliding window
+    cdef Operand scratch
+    cdef const float[::1] zeros
+    cdef Py_ssize_t channels, taps_per_run, scratch_bytes
+
+    def __init__(
+        self, x, panels, bias, out, epilogue, batches, window, const float[::1] zeros, int threads, scratch
+    ):
+        self.window, self.zeros = sliding(x.shape, window), zeros
+        cdef Sliding* w = &self.window
+        cdef Py_ssize_t groups = len(batches), taps = w.kernel_height * w.kernel_width
+        self.channels = x.shape[len(x.shape) - 1] // groups
+        if zeros.shape[0] < w.kernel_width * self.channels:
+            raise ValueError("the zeros are shorter than a kernel row")
+        rows, columns = w.batch * w.out_height * w.out_width, out.shape[len(out.shape) - 1] // groups
+        Product.__init__(self, x, panels, bias, out, epilogue, batches, rows, taps * self.channels, columns, threads)
+        self.taps_per_run = w.kernel_width if w.dilation_x == 1 and self.a.pitch == self.channels < 32 else 1
+        self.runs = taps // self.taps_per_run
+        self.scratch_bytes = TILE_ROWS * (self.runs * sizeof(float*) + (self.taps_per_run > 1) * self.depth * 4)
+        self.scratch_bytes = round_up(self.scratch_bytes, 128)
+        self.scratch = self.operand(scratch(threads * self.scratch_bytes))
+
+    cdef void multiply(self, Tiles* t, const float* a, Py_ssize_t row, Py_ssize_t rows, int worker) noexcept nogil:
+        cdef const Sliding* w = &self.window
+        cdef Py_ssize_t x = row % w.out_width, y = row // w.out_width % w.out_height, count, index
+        cdef const float* image = a + row // (w.out_width * w.out_height) * w.height * w.width * self.a.pitch
+        t.rows = <const float**>(address(self.scratch) + worker * self.scratch_bytes)
+        cdef float* copies = <float*>(t.rows + self.runs * TILE_ROWS)
+        while rows > 0:
+            count = next_rows(rows)
+            for index in range(count):
+                self.locate(image, y * w.stride_y - w.top, x * w.stride_x - w.left, t.rows + index, copies + index * self.depth)
+                x += 1
+                if x == w.out_width:
+                    x, y = 0, y + 1
+                    if y == w.out_height:
+                        y, image = 0, image + w.height * w.width * self.a.pitch
+            multiply_rows(t, count)
+            rows -= count
+
+    cdef inline void locate(
+        self, const float* image, Py_ssize_t top, Py_ssize_t left, const float** runs, float* copy
+    ) noexcept nogil:
+        """Note where each run of the window with this corner lies."""
+        cdef const Sliding* w = &self.window
+        cdef Py_ssize_t ky, kx, x, first, end, y = top, pitch = self.a.pitch
+        cdef bint inside
+        for ky in range(w.kernel_height):
+            inside = <size_t>y < <size_t>w.height
+            if self.taps_per_run == 1:
+                for kx in range(w.kernel_width):
+                    x = left + kx * w.dilation_x
+                    runs[kx * TILE_ROWS] = (
+                        image + (y * w.width + x) * pitch if inside and <size_t>x < <size_t>w.width else &self.zeros[0]
+                    )
+                runs += w.kernel_width * TILE_ROWS
+            else:
+                first, end = max(0, -left), min(w.kernel_width, w.width - left)
+                if not inside or first >= end:
+                    runs[0] = &self.zeros[0]
+                elif end - first == w.kernel_width:
+                    runs[0] = image + (y * w.width + left) * pitch
+                else:
+                    memset(copy, 0, w.kernel_width * pitch * 4)
+                    memcpy(copy + first * pitch, image + (y * w.width + left + first) * pitch, (end - first) * pitch * 4)
+                    runs[0] = copy
+                    copy += w.kernel_width * pitch
+                runs += TILE_ROWS
+            y += w.dilation_y
+
+
+cdef class Pack(Step):
+    """Packs `count` matrices that are only known at run time. Strides are (matrix, row, column), in floats."""
+
+    cdef Operand source, panels
+    cdef Py_ssize_t depth, columns, per_matrix, block
+    cdef Py_ssize_t strides[3]
+
+    def __init__(self, source, panels, Py_ssize_t count, Py_ssize_t depth, Py_ssize_t columns, strides):
+        self.source, self.panels = self.operand(source), self.operand(panels)
+        self.depth, self.columns, self.strides = depth, columns, strides
+        self.block = share(pieces(columns, PANEL), depth * PANEL, 16384) * PANEL
+        self.per_matrix = pieces(columns, self.block)
+        self.tasks = count * self.per_matrix
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Py_ssize_t matrix = task // self.per_matrix, column = task % self.per_matrix * self.block
+        pack_panels(
+            floats(self.source) + matrix * self.strides[0] + column * self.strides[2], self.strides[1], self.strides[2],
+            self.depth, min(self.block, self.columns - column), 1,
+            floats(self.panels) + (matrix * round_up(self.columns, PANEL) + column) * self.depth,
+        )
+        return 0
+
+
+cdef class Overlap(Step):
+    """The second half of a transposed convolution: adds what each input pixel gives each tap to its output pixel.
+
+    `parts` is [input pixels, groups, taps, channels of a group]. A task is one row of the output.
+    """
+
+    cdef Operand parts, bias, out
+    cdef Epilogue epilogue
+    cdef Sliding window
+    cdef Py_ssize_t groups, channels
+
+    def __init__(self, parts, bias, out, Epilogue epilogue not None, tuple shape, window, Py_ssize_t groups):
+        self.parts, self.bias, self.out = self.operand(parts), self.operand(bias), self.operand(out)
+        self.epilogue, self.window = epilogue, sliding(shape, window)
+        self.groups, self.channels = groups, out.shape[len(shape) - 1] // groups
+        self.tasks = self.window.batch * self.window.out_height
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef const Sliding* w = &self.window
+        cdef Py_ssize_t x, y, c, ky, kx, group, reach, first, end, width = self.groups * self.channels
+        cdef Py_ssize_t taps = w.kernel_height * w.kernel_width, pitch = self.out.pitch
+        cdef float* out = floats(self.out) + task * w.out_width * pitch
+        cdef const float* bias = floats(self.bias)
+        for x in range(w.out_width):
+            for c in range(width):
+                out[x * pitch + c] = bias[c] if bias else 0
+        for ky in range(w.kernel_height):
+            y = task % w.out_height + w.top - ky * w.dilation_y
+            if y < 0 or y % w.stride_y or y // w.stride_y >= w.height:
+                continue
+            y = task // w.out_height * w.height + y // w.stride_y
+            for kx in range(w.kernel_width):
+                reach = kx * w.dilation_x - w.left
+                first = pieces(max(0, -reach), w.stride_x)
+                end = min(w.width, pieces(max(0, w.out_width - reach), w.stride_x))
+                for group in range(self.groups):
+                    add_rows(
+                        out + (first * w.stride_x + reach) * pitch + group * self.channels, w.stride_x * pitch,
+                        floats(self.parts)
+                        + (((y * w.width + first) * self.groups + group) * taps + ky * w.kernel_width + kx) * self.channels,
+                        taps * width, end - first, self.channels,
+                    )
+        if self.epilogue.more:
+            self.epilogue.finish(out, pitch, task * w.out_width, 0, w.out_width, width)
+        return 0
+
+
+cdef inline void add_rows(
+    float* out, Py_ssize_t out_pitch, const float* x, Py_ssize_t pitch, Py_ssize_t rows, Py_ssize_t columns
+) noexcept nogil:
+    cdef Py_ssize_t row, c
+    for row in range(rows):
+        if columns == 1:
+            out[0] += x[0]
+        else:
+            for c from 0 <= c < columns by LANES:
+                store_some(out + c, load_some(out + c, columns - c) + load_some(x + c, columns - c), columns - c)
+        out += out_pitch
+        x += pitch

@@ -1,0 +1,183 @@
+# The matrix tile, which every float product runs on: a few rows against weights packed in panels.
+# A panel is PANEL columns of the weights, row after row. The last one is padded with zeros.
+
+from simd cimport (
+    LANES, PANEL, TILE_ROWS, TILE_VECTORS, clamp, load, load_some, prefetch, splat, store, store_some, vfloat
+)
+
+ctypedef struct Tiles:
+    # out = clamp(rows @ panels + bias + residual). Each row is `runs` pieces of `depth` elements.
+    const float** rows  # The pieces' addresses, as [run][TILE_ROWS].
+    Py_ssize_t runs, depth
+    const float* panels
+    Py_ssize_t panel_stride, columns
+    const float* bias  # May be NULL, as may `residual`.
+    const float* residual
+    float* out
+    Py_ssize_t residual_pitch, out_pitch
+    bint clamps
+    float low, high
+    const char* upcoming  # Weights needed later. Every 4 steps of depth fetch these, and move on by `pace` bytes.
+    Py_ssize_t pace
+
+
+cdef inline void add_products(
+    vfloat* sums, const float** a, Py_ssize_t k, const float* b, Py_ssize_t panel_stride, int rows, int vectors
+) noexcept nogil:
+    """One step of depth. The shorter side is held in registers while the longer one streams past."""
+    cdef vfloat held[TILE_ROWS]
+    cdef vfloat x
+    cdef int row, v
+    if vectors <= TILE_VECTORS:
+        for v in range(vectors):
+            held[v] = load(b + v * LANES)
+        for row in range(rows):
+            x = splat(a[row][k])
+            for v in range(vectors):
+                sums[row * vectors + v] += x * held[v]
+    else:
+        for row in range(rows):
+            held[row] = splat(a[row][k])
+        for v in range(vectors):
+            x = load(b + v // TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES)
+            for row in range(rows):
+                sums[row * vectors + v] += x * held[row]
+
+
+cdef inline void multiply_tile(Tiles* t, Py_ssize_t column, int rows, int vectors, bint ragged) noexcept nogil:
+    """Constant `rows` and `vectors` let the compiler keep every sum in a register."""
+    cdef vfloat sums[TILE_ROWS * TILE_VECTORS]
+    cdef const float* a[TILE_ROWS]
+    cdef const float* b = t.panels + <Py_ssize_t>(<size_t>column // PANEL) * t.panel_stride
+    cdef const char* upcoming = t.upcoming
+    cdef Py_ssize_t run, k, depth = t.depth, pace = t.pace, stride = t.panel_stride
+    cdef Py_ssize_t last = t.columns - column - (vectors - 1) * LANES if ragged else LANES
+    cdef int row, v, step
+    for v in range(vectors):
+        sums[v] = load_some(t.bias + column + v * LANES, last if v == vectors - 1 else LANES) if t.bias else splat(0)
+        for row in range(1, rows):
+            sums[row * vectors + v] = sums[v]
+
+    for run in range(t.runs):
+        for row in range(rows):
+            a[row] = t.rows[run * TILE_ROWS + row]
+        k = 0
+        while k + 4 <= depth:
+            prefetch(upcoming)
+            upcoming += pace
+            for step in range(4):
+                add_products(sums, a, k + step, b + step * PANEL, stride, rows, vectors)
+            k += 4
+            b += 4 * PANEL
+        while k < depth:
+            add_products(sums, a, k, b, stride, rows, vectors)
+            k += 1
+            b += PANEL
+    t.upcoming = upcoming
+
+    cdef const float* residual = t.residual
+    cdef float* out = t.out + column
+    cdef Py_ssize_t pitch = t.residual_pitch
+    if residual:
+        residual += column
+        for row in range(rows):
+            for v in range(vectors):
+                sums[row * vectors + v] += load_some(residual + v * LANES, last if v == vectors - 1 else LANES)
+            residual += pitch
+    if t.clamps:
+        for row in range(rows):
+            for v in range(vectors):
+                sums[row * vectors + v] = clamp(sums[row * vectors + v], t.low, t.high)
+    pitch = t.out_pitch
+    for row in range(rows):
+        for v in range(vectors - 1):
+            store(out + v * LANES, sums[row * vectors + v])
+        store_some(out + (vectors - 1) * LANES, sums[row * vectors + vectors - 1], last)
+        out += pitch
+
+
+cdef inline void multiply_strip(Tiles* t, int rows) noexcept nogil:
+    """Few rows take several panels at once, or they would have too few sums to hide the additions' latency."""
+    cdef int panels = 8 // TILE_VECTORS if rows == 1 else 2 if 2 * rows <= TILE_ROWS else 1
+    cdef Py_ssize_t column = 0
+    while t.columns - column >= panels * PANEL:
+        multiply_tile(t, column, rows, panels * TILE_VECTORS, False)
+        column += panels * PANEL
+    while column < t.columns:
+        if t.columns - column > (TILE_VECTORS - 1) * LANES:
+            multiply_tile(t, column, rows, TILE_VECTORS, True)
+        elif TILE_VECTORS > 3 and t.columns - column > 2 * LANES:
+            multiply_tile(t, column, rows, 3, True)
+        elif TILE_VECTORS > 2 and t.columns - column > LANES:
+            multiply_tile(t, column, rows, 2, True)
+        else:
+            multiply_tile(t, column, rows, 1, True)
+        column += PANEL
+
+
+cdef void multiply_rows(Tiles* t, Py_ssize_t rows) noexcept nogil:
+    """Compute 1 to TILE_ROWS rows, and move `out` and `residual` past them."""
+    if rows == TILE_ROWS:
+        multiply_strip(t, TILE_ROWS)
+    elif rows == 1:
+        multiply_strip(t, 1)
+    elif rows == 2:
+        multiply_strip(t, 2)
+    elif rows == 3:
+        multiply_strip(t, 3)
+    elif TILE_ROWS > 4:
+        if rows == 4:
+            multiply_strip(t, 4)
+        else:
+            multiply_strip(t, 5)
+    t.out += rows * t.out_pitch
+    if t.residual:
+        t.residual += rows * t.residual_pitch
+
+
+cdef inline Py_ssize_t next_rows(Py_ssize_t left) noexcept nogil:
+    """The last two tiles share their rows evenly, since a very short one runs below the peak."""
+    return TILE_ROWS if left >= 2 * TILE_ROWS else left if left <= TILE_ROWS else (left + 1) // 2
+
+
+cdef inline void multiply_matrix(Tiles* t, const float* a, Py_ssize_t pitch, Py_ssize_t rows) noexcept nogil:
+    """The same for any number of rows that lie `pitch` apart."""
+    cdef const float* starts[TILE_ROWS]
+    cdef Py_ssize_t count, row
+    t.rows, t.runs = starts, 1
+    while rows > 0:
+        count = next_rows(rows)
+        for row in range(TILE_ROWS):
+            starts[row] = a + row * pitch
+        multiply_rows(t, count)
+        a += count * pitch
+        rows -= count
+
+
+cdef inline Tiles plain_tiles(const float* panels, Py_ssize_t depth, Py_ssize_t columns) noexcept nogil:
+    """No bias, residual, clamp or fetching ahead. The caller sets `out` and `out_pitch`."""
+    return Tiles(
+        NULL, 1, depth, panels, depth * PANEL, columns, NULL, NULL, NULL, 0, 0, False, 0, 0, <const char*>panels, 0
+    )
+
+
+cdef inline void pack_panels(
+    const float* source, Py_ssize_t row_stride, Py_ssize_t column_stride, Py_ssize_t depth, Py_ssize_t columns,
+    float scale, float* panels,
+) noexcept nogil:
+    """Pack a [depth, columns] matrix, times `scale`."""
+    cdef Py_ssize_t k, column, width, first = 0
+    while first < columns:
+        width = min(<Py_ssize_t>PANEL, columns - first)
+        for k in range(depth):
+            if width == PANEL and column_stride == 1:
+                for column in range(TILE_VECTORS):
+                    store(panels + column * LANES, load(source + k * row_stride + column * LANES) * splat(scale))
+            else:
+                for column in range(TILE_VECTORS):
+                    store(panels + column * LANES, splat(0))
+                for column in range(width):
+                    panels[column] = source[k * row_stride + column * column_stride] * scale
+            panels += PANEL
+        source += PANEL * column_stride
+        first += PANEL

@@ -1,0 +1,214 @@
+"""3x3 convolution at stride 1 by Winograd's F(4,3) or F(2,3), which take 4 and 2.25 times fewer multiplications.
+
+F(4,3) uses the points 0, ±1/√2, ±√2 and infinity. Its error is about 2e-6 of the largest output.
+A task transforms a block of tiles into scratch. Then, for each panel of output channels, it does one small
+matrix product per position in the tile, and transforms the results back.
+"""
+
+from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
+from armnn_py._ext.step cimport Operand, Step, floats
+from simd cimport pieces, round_up
+
+include "tile.pxi"
+
+POINTS = {2: (0, 1, -1), 4: (0, 0.5**0.5, -(0.5**0.5), 2**0.5, -(2**0.5))}
+
+cdef enum:
+    BLOCK_FLOATS = 56 * 1024  # Of transformed input, which should stay in the L2 cache.
+    LEAST_TILES = 18  # In a block. Fewer would not pay for reading the weights.
+    FETCH_AHEAD = 8192  # Bytes.
+
+
+cdef inline void transform_input(const vfloat* d, vfloat* v, int size) noexcept nogil:
+    """One row or column of a tile."""
+    cdef vfloat even, odd
+    if size == 2:
+        v[0], v[1] = d[2] - d[0], d[2] + d[1]
+        v[2], v[3] = d[2] - d[1], d[3] - d[1]
+        return
+    v[0] = d[0] - splat(2.5) * d[2] + d[4]
+    even, odd = d[4] - splat(2) * d[2], d[3] - splat(2) * d[1]
+    v[1], v[2] = even + splat(0.707106781) * odd, even - splat(0.707106781) * odd
+    even, odd = d[4] - splat(0.5) * d[2], d[3] - splat(0.5) * d[1]
+    v[3], v[4] = even + splat(1.41421356) * odd, even - splat(1.41421356) * odd
+    v[5] = d[1] - splat(2.5) * d[3] + d[5]
+
+
+cdef inline void transform_output(const vfloat* m, vfloat* y, int size) noexcept nogil:
+    cdef vfloat near_sum = m[1] + m[2], near_difference = m[1] - m[2], far_sum, far_difference
+    if size == 2:
+        y[0], y[1] = m[0] + near_sum, near_difference + m[3]
+        return
+    far_sum, far_difference = m[3] + m[4], m[3] - m[4]
+    y[0] = m[0] + near_sum + far_sum
+    y[1] = splat(0.707106781) * near_difference + splat(1.41421356) * far_difference
+    y[2] = splat(0.5) * near_sum + splat(2) * far_sum
+    y[3] = splat(0.353553391) * near_difference + splat(2.82842712) * far_difference + m[5]
+
+
+cdef inline void spread_lanes(
+    const float** pixels, Py_ssize_t channel, Py_ssize_t count, float* v, Py_ssize_t stride, int size
+) noexcept nogil:
+    """Transform one vector of channels of a tile, into positions that lie `stride` apart."""
+    cdef vfloat line[6]
+    cdef vfloat done[6]
+    cdef vfloat half[6][6]
+    cdef int i, j, side = size + 2
+    for j in range(side):
+        for i in range(side):
+            line[i] = load_some(pixels[i * side + j] + channel, count)
+        transform_input(line, done, size)
+        for i in range(side):
+            half[i][j] = done[i]
+    for i in range(side):
+        transform_input(half[i], done, size)
+        for j in range(side):
+            store(v, done[j])
+            v += stride
+
+
+ctypedef struct Place:
+    Py_ssize_t image, y, x  # Of a tile's first output.
+
+
+cdef class Winograd(Step):
+    """`weights` is [panel][position][input channel][PANEL], made with POINTS[size]."""
+
+    cdef Operand x, bias, out, scratch
+    cdef const float[::1] weights, zeros
+    cdef Epilogue epilogue
+    cdef Sliding window
+    cdef int size
+    cdef Py_ssize_t channels, padded_channels, columns, tiles, tiles_across, tiles_down
+    cdef Py_ssize_t block_tiles, block_columns, column_blocks, spread_stride, product_stride
+
+    def __init__(
+        self, x, const float[::1] weights, bias, out, Epilogue epilogue not None, window, int size,
+        const float[::1] zeros, int threads, scratch,
+    ):
+        self.x, self.bias, self.out = self.operand(x), self.operand(bias), self.operand(out)
+        self.weights, self.zeros, self.epilogue, self.size = weights, zeros, epilogue, size
+        self.window, self.channels, self.columns = sliding(x.shape, window), x.shape[3], out.shape[3]
+        cdef Py_ssize_t positions = (size + 2) * (size + 2), panels = pieces(self.columns, PANEL)
+        if zeros.shape[0] < self.channels or weights.shape[0] != panels * positions * self.channels * PANEL:
+            raise ValueError("the weights or zeros do not fit the layer")
+        self.padded_channels = round_up(self.channels, LANES)
+        self.tiles_across, self.tiles_down = pieces(self.window.out_width, size), pieces(self.window.out_height, size)
+        self.tiles = self.window.batch * self.tiles_across * self.tiles_down
+        cdef Py_ssize_t most = min(48, max(BLOCK_FLOATS // (positions * self.padded_channels), LEAST_TILES + TILE_ROWS))
+        cdef Py_ssize_t blocks = max(1, min(pieces(self.tiles, most // TILE_ROWS * TILE_ROWS), self.tiles // LEAST_TILES))
+        self.column_blocks = 1
+        if blocks < 4 * threads and blocks % threads:
+            if self.tiles >= LEAST_TILES * round_up(blocks, threads):
+                blocks = round_up(blocks, threads)
+            else:
+                self.column_blocks = min(panels, threads if blocks < threads else 2)
+        self.block_tiles = pieces(self.tiles, blocks)
+        if blocks > 4 * threads:
+            self.block_tiles = round_up(self.block_tiles, TILE_ROWS)
+        self.block_columns = pieces(panels, self.column_blocks) * PANEL
+        self.column_blocks = pieces(self.columns, self.block_columns)
+        self.tasks = pieces(self.tiles, self.block_tiles) * self.column_blocks
+        # An odd number of cache lines, so that the positions fall into different sets.
+        self.spread_stride = round_up(self.block_tiles * self.padded_channels, 32) + 16
+        self.product_stride = round_up(self.block_tiles * PANEL, 32) + 16
+        self.scratch = self.operand(scratch(threads * positions * (self.spread_stride + self.product_stride) * 4))
+
+    cdef inline Place place(self, Py_ssize_t tile) noexcept nogil:
+        cdef Py_ssize_t row = tile // self.tiles_across
+        return Place(row // self.tiles_down, row % self.tiles_down * self.size, tile % self.tiles_across * self.size)
+
+    cdef inline void spread(self, Place at, float* v, int size) noexcept nogil:
+        cdef const Sliding* w = &self.window
+        cdef const float* pixels[36]
+        cdef const float* image = floats(self.x) + at.image * w.height * w.width * self.x.pitch
+        cdef Py_ssize_t y, x, channel = 0
+        cdef int i, j
+        for i in range(size + 2):
+            for j in range(size + 2):
+                y, x = at.y + i - w.top, at.x + j - w.left
+                if <size_t>y < <size_t>w.height and <size_t>x < <size_t>w.width:
+                    pixels[i * (size + 2) + j] = image + (y * w.width + x) * self.x.pitch
+                else:
+                    pixels[i * (size + 2) + j] = &self.zeros[0]
+        while channel + LANES <= self.channels:
+            spread_lanes(pixels, channel, LANES, v + channel, self.spread_stride, size)
+            channel += LANES
+        if channel < self.channels:
+            spread_lanes(pixels, channel, self.channels - channel, v + channel, self.spread_stride, size)
+
+    cdef inline void gather(self, Place at, const float* m, Py_ssize_t column, Py_ssize_t count, int size) noexcept nogil:
+        """Transform one vector of a tile's products back, and store the outputs that are inside the image."""
+        cdef const Sliding* w = &self.window
+        cdef vfloat line[6]
+        cdef vfloat done[4]
+        cdef vfloat half[4][6]
+        cdef vfloat result, bias = load_some(floats(self.bias) + column, count) if self.bias.base else splat(0)
+        cdef Py_ssize_t pixel = (at.image * w.out_height + at.y) * w.out_width + at.x, stride = self.product_stride
+        cdef Py_ssize_t rows = w.out_height - at.y, columns = w.out_width - at.x, width = w.out_width
+        cdef Py_ssize_t pitch = self.out.pitch, residual_pitch = self.epilogue.residual.pitch
+        cdef const float* residual = floats(self.epilogue.residual)
+        cdef float* out = floats(self.out) + column
+        cdef float low = self.epilogue.low, high = self.epilogue.high
+        cdef int i, j
+        for j in range(size + 2):
+            for i in range(size + 2):
+                line[i] = load(m + (i * (size + 2) + j) * stride)
+            transform_output(line, done, size)
+            for i in range(size):
+                half[i][j] = done[i]
+        for i in range(size):
+            if i >= rows:
+                break
+            transform_output(half[i], done, size)
+            for j in range(size):
+                if j < columns:
+                    result = done[j] + bias
+                    if residual:
+                        result += load_some(residual + (pixel + j) * residual_pitch + column, count)
+                    store_some(out + (pixel + j) * pitch, clamp(result, low, high), count)
+            pixel += width
+
+    cdef inline void convolve(self, Py_ssize_t task, int worker, int size) noexcept nogil:
+        cdef Py_ssize_t first = task // self.column_blocks * self.block_tiles, positions = (size + 2) * (size + 2)
+        cdef Py_ssize_t count = min(self.block_tiles, self.tiles - first), tile, position, lane
+        cdef Py_ssize_t start = task % self.column_blocks * self.block_columns, column = start
+        cdef Py_ssize_t end = min(start + self.block_columns, self.columns)
+        cdef float* spread = floats(self.scratch) + worker * positions * (self.spread_stride + self.product_stride)
+        cdef float* products = spread + positions * self.spread_stride
+        cdef Tiles t = plain_tiles(NULL, self.channels, 0)
+        cdef Place at
+        t.out_pitch, t.pace = PANEL, min(64, pieces(16 * PANEL, pieces(count, TILE_ROWS)))
+        for tile in range(count):
+            self.spread(self.place(first + tile), spread + tile * self.padded_channels, size)
+        while column < end:
+            t.columns = min(<Py_ssize_t>PANEL, round_up(end - column, LANES))
+            for position in range(positions):
+                t.panels = &self.weights[(column * positions + position * PANEL) * self.channels]
+                t.upcoming = <const char*>t.panels + max(<Py_ssize_t>FETCH_AHEAD, self.channels * PANEL * 4)
+                t.out = products + position * self.product_stride
+                multiply_matrix(&t, spread + position * self.spread_stride, self.padded_channels, count)
+            for tile in range(count):
+                at = self.place(first + tile)
+                for lane from 0 <= lane < t.columns by LANES:
+                    self.gather(at, products + tile * PANEL + lane, column + lane, end - column - lane, size)
+            column += PANEL
+        if self.epilogue.more:
+            for tile in range(count):
+                self.finish(self.place(first + tile), start, end)
+
+    cdef void finish(self, Place at, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+        cdef const Sliding* w = &self.window
+        cdef Py_ssize_t y, pixel, count = min(self.size, w.out_width - at.x)
+        for y in range(at.y, min(at.y + self.size, w.out_height)):
+            pixel = (at.image * w.out_height + y) * w.out_width + at.x
+            self.epilogue.finish(
+                floats(self.out) + pixel * self.out.pitch + start, self.out.pitch, pixel, start, count, end - start
+            )
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        if self.size == 4:
+            self.convolve(task, worker, 4)
+        else:
+            self.convolve(task, worker, 2)
+        return 0
