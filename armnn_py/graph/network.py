@@ -157,7 +157,8 @@ def evaluate(layer: Layer, arrays: Sequence[Any], attributes: Mapping[str, Any])
     if real := is_quantized(layer):
         arrays = [t and real_values(array, t.info) for t, array in zip(layer.inputs, arrays, strict=True)]
     if operator.reference is None:
-        return _evaluate_expansion(layer, operator, arrays, attributes)
+        results = _evaluate_expansion(layer, operator, arrays, attributes)
+        return [stored_values(r, t.info) for r, t in zip(results, layer.outputs, strict=True)] if real else results
     try:
         with np.errstate(all="ignore"):
             result = operator.reference(*arrays, **attributes)
@@ -182,12 +183,16 @@ def _evaluate_expansion(
     if operator.expansion is None:
         raise UnsupportedError(f"{layer}: the operator is not implemented.")
     inputs = [
-        tensor and Tensor(tensor.info.with_shape(array.shape), value=array)
+        tensor and (constant(array, np.float32) if tensor.info.quantization else _known(tensor, array))
         for tensor, array in zip(layer.inputs, arrays, strict=True)
     ]
     network, outputs = _expanded(operator, inputs, attributes)
     network.outputs = {str(index): tensor for index, tensor in enumerate(outputs)}
     return network()
+
+
+def _known(tensor: Tensor, array: Array) -> Tensor:
+    return Tensor(tensor.info.with_shape(array.shape), value=array)
 
 
 def _expanded(

@@ -17,7 +17,7 @@ def broadcast_shape(*shapes: Shape, **_: object) -> Shape:
 
 
 def common_type(*inputs: TensorInfo, **_: object) -> TensorInfo:
-    if any(info.dtype != inputs[0].dtype and not info.quantization for info in inputs):
+    if len({np.dtype(np.float32) if info.quantization else info.dtype for info in inputs}) > 1:
         raise GraphError("its inputs have different types")
     return inputs[0]
 

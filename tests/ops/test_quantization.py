@@ -36,10 +36,12 @@ def test_a_clamp_is_a_layer_only_if_saturation_does_not_do_it():
     assert network(np.int8([-5, 20, 99]))[0].tolist() == [0, 20, 60]
 
 
-def test_a_lookup_table_goes_by_bit_pattern():
-    network = network_of(info(np.int8, 0.1, 5, [1]), lambda x: quantized("Tanh", [x], {}, info(np.uint8, 1 / 100, 128)))
+@pytest.mark.parametrize(("op", "function"), [("Tanh", np.tanh), ("Softsign", lambda x: x / (1 + abs(x)))])
+def test_a_lookup_table_goes_by_bit_pattern(op, function):
+    like = info(np.uint8, 1 / 101, 128)
+    network = network_of(info(np.int8, 0.13, 5, [1]), lambda x: quantized(op, [x], {}, like))
     steps = np.arange(256, dtype=np.uint8).view(np.int8).astype(float)
-    assert (lookup_table(network.layers[0]) == np.rint(np.tanh((steps - 5) * 0.1) * 100) + 128).all()
+    assert (lookup_table(network.layers[0]) == np.rint(function((steps - 5) * 0.13) * 101) + 128).all()
 
 
 def _product(bias, depth=2, steps=(127, -128), output_scale=2.0):

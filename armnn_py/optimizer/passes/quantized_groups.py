@@ -118,7 +118,6 @@ def _integer_form(layer: Layer, rewriter: Rewriter) -> tuple[Layer, list[Tensor 
     elif layer.op in _COMPUTED or (operator_named(layer.op).elementwise and layer.op != "Cast"):
         fits = len(floats) < len(inputs) and all(t.value is not None and t.value.size == 1 for t in floats)
         fits &= all(t.info.quantization.axis is None for t in inputs if t and t.info.quantization)
-        fits &= not floats or inputs[0] not in floats  # The first input gives the layer its type.
     else:
         return None
     return (layer, inputs) if fits else None

@@ -144,7 +144,16 @@ def test_contributed_products_of_floats_and_integer_weights(node):
         ("p = Pad(a, pads) r = Conv(p, w)", ["Conv"]),
         ("c = Conv(a, w) d = Sigmoid(c) r = Mul(c, d)", None),
         ("f = Flatten <axis = 3> (a) m = MatMul(f, matrix) r = Add(m, bias)", ["MatMul"]),
-        ("r = Mul(high, a)", None),
+        ("r = Mul(high, a)", ["Mul"]),
+        ("r = Div(a, high)", ["Div"]),
+        ("r = Pow(a, high)", ["Pow"]),
+        ("r = Elu(a)", None),
+        ("r = HardSigmoid(a)", ["HardSigmoid"]),
+        ("r = Max(a, low, high)", None),
+        ("c = Less(a, low) r = Where(c, high, a)", None),
+        ("c = Sub(high, a) r = Concat <axis = 1> (a, c)", None),
+        ("c, r = Split <axis = 2, num_outputs = 2> (a)", []),
+        ("r = ReduceMax <keepdims = 0> (a)", ["ReduceMax"]),
     ],
 )
 def test_groups_with_activations_padding_and_shared_results(body, ops):
