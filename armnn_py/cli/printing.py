@@ -115,17 +115,10 @@ def print_profile(profile: Profile, title: str = "Profile") -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    def error(value: float, in_steps: bool) -> str:
-        return f"{value:g} steps" if in_steps else f"{value:.1e}" if value else "0"
-
     heading(f"{','.join(comparison.backends)} against {','.join(comparison.reference)}")
     rows = []
     for layer in comparison.layers:
-        errors = [error(value, layer.in_steps) for value in (layer.own_error, layer.accumulated_error)]
+        errors = [layer.worded(value) for value in (layer.own_error, layer.accumulated_error)]
         rows.append([layer.name, layer.op, layer.backend, *errors, "WRONG" * layer.wrong])
     print_table(["layer", "operator", "backend", ">own error", ">accumulated", ""], rows)
-    if wrong := comparison.first_wrong:
-        own = error(wrong.own_error, wrong.in_steps)
-        heading(f"The first to go wrong is {wrong.name!r} ({wrong.op} on {wrong.backend}), with an own error of {own}.")
-    else:
-        heading(f"All {len(rows)} agree: within {comparison.tolerance:g}, or one step where they are quantised.")
+    heading(comparison.verdict)

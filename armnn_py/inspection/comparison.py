@@ -22,6 +22,7 @@ from armnn_py.optimizer.selection import BackendOptions
 from armnn_py.runtime import Runtime
 from armnn_py.runtime.feeds import clean_input
 
+REFERENCE = ("CpuRef",)
 TOLERANCE = 1e-3
 HALF_TOLERANCE = 2e-2
 
@@ -40,6 +41,9 @@ class LayerComparison:
     wrong: bool
     """Its own error is over the tolerance. Quantised values may be one step off."""
 
+    def worded(self, error: float) -> str:
+        return f"{error:g} steps" if self.in_steps else f"{error:.1e}" if error else "0"
+
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
@@ -53,12 +57,21 @@ class Comparison:
     def first_wrong(self) -> LayerComparison | None:
         return next((layer for layer in self.layers if layer.wrong), None)
 
+    @property
+    def verdict(self) -> str:
+        if wrong := self.first_wrong:
+            own = wrong.worded(wrong.own_error)
+            return (
+                f"The first to go wrong is {wrong.name!r} ({wrong.op} on {wrong.backend}), with an own error of {own}."
+            )
+        return f"All {len(self.layers)} agree: within {self.tolerance:g}, or one step where they are quantised."
+
 
 def compare(
     network: Network,
     inputs: Mapping[str, Any],
     backends: Sequence[str],
-    reference: Sequence[str] = ("CpuRef",),
+    reference: Sequence[str] = REFERENCE,
     *,
     tolerance: float | None = None,
     threads: int | None = None,
