@@ -1,0 +1,3 @@
+from armnn_tui import main
+
+main()

@@ -1,0 +1,79 @@
+"""The command line."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from armnn_py.cli.options import Options, takes_options
+from armnn_py.errors import ArmnnError, InputError
+
+_GRACE_SECONDS = 0.2
+_SWITCH_SECONDS = 0.001  # How long a key waits for a worker that holds the GIL, each time that it needs it.
+
+command = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+def split_arguments(arguments: list[str]) -> list[str]:
+    """Whatever follows `--exec PROGRAM` is the program's own, flags included."""
+    for index, argument in enumerate(arguments):
+        if argument.partition("=")[0] == "--exec":
+            end = index + (1 if "=" in argument else 2)
+            return [*arguments[:end], *(f"--argument={each}" for each in arguments[end:])]
+    return arguments
+
+
+@command.command()
+@takes_options
+def inspect(
+    options: Options,
+    program: Annotated[
+        Path | None,
+        typer.Option(
+            "--exec", metavar="PROGRAM [ARGS]", help="Run a Python program, and watch every network that it loads."
+        ),
+    ] = None,
+    argument: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
+    light: Annotated[bool, typer.Option("--light", help="Start in the light theme.")] = False,
+) -> None:
+    """Show a model's layers, their placement and its memory, live. Press ? for the keys.
+
+    Without a model it opens the built-in example on every available backend.
+    If the output is not a terminal, it runs the model once and prints the same facts.
+    """
+    if program and not program.is_file():
+        raise InputError(f"There is no program {str(program)!r}.")
+    if program and options != Options():
+        raise InputError("With --exec the program loads its own models. Put its arguments after its name.")
+    if sys.stdout.isatty():
+        _show(options, program, argument or [], light)
+        return
+    from armnn_tui.report import report_model, report_program
+
+    raise typer.Exit(report_program(program, argument or []) if program else report_model(options))
+
+
+def _show(options: Options, program: Path | None, arguments: list[str], light: bool) -> None:
+    from armnn_tui.app import Inspector
+    from armnn_tui.model_session import ModelSession
+    from armnn_tui.program_session import ProgramSession
+    from armnn_tui.terminal import lent_to
+
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    session = ProgramSession(program, arguments) if program else ModelSession(options)
+    with lent_to(session.output if isinstance(session, ProgramSession) else None):
+        app = Inspector(session, light)
+        fault = app.run()
+    if fault:
+        raise ArmnnError(fault)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for thread in session.threads:
+        thread.join(max(0, deadline - time.monotonic()))
+    if any(thread.is_alive() for thread in session.threads):
+        os._exit(app.return_code or 0)  # A kernel that is still running must not see the interpreter free its memory.
+    raise typer.Exit(app.return_code or 0)

@@ -1,0 +1,150 @@
+"""The session of one model, which can be loaded again on other backends and fed other shapes."""
+
+from __future__ import annotations
+
+import glob
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from textual.message import Message
+
+from armnn_py import ArmnnError, Network, Runtime, optimize, parse
+from armnn_py.cli.options import Options
+from armnn_py.inputs import open_inputs, summarize
+from armnn_py.inspection import (
+    BackendReport,
+    Comparison,
+    LayerReport,
+    Placement,
+    available_backends,
+    compare,
+    file_graph,
+)
+from armnn_tui.session import Failed, Session, explained
+from armnn_tui.watch import Snapshot, Watch
+
+
+class ShapesWanted(Message):
+    """The model has open dimensions, and the command line says nothing of them."""
+
+
+def with_default_backends(options: Options) -> Options:
+    """The built-in example goes on every backend that is available."""
+    if options.model or options.backends:
+        return options
+    return replace(options, backends=[",".join(each.id for each in available_backends() if each.available)])
+
+
+class ModelSession(Session):
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        self.options, self.title = options, options.path.name
+        self.network = Network()
+        self.before: Snapshot | None = None
+        """As things stood before the last change of backends, pins or shapes."""
+        self._file: Placement | None = None
+        self._runtime = Runtime(threads=options.threads)
+
+    def start(self, post: Callable[[Message], object]) -> None:
+        super().start(post)
+        self._submit(self._open)
+
+    def _submit(self, job: Callable[[], object]) -> None:
+        def announced() -> None:
+            try:
+                job()
+            finally:
+                self.announce("")
+
+        self.driver.interrupt()
+        self.driver.submit(announced)
+
+    def _open(self) -> None:
+        try:
+            self.announce("Reading the file")
+            self.network = parse(self.options.path)
+            self._file = file_graph(self.network)
+            self.announce("Finding backends")
+            self._place(with_default_backends(self.options))
+        except (ArmnnError, OSError) as fault:
+            self.post(Failed(explained(fault), fatal=True))
+            return
+        self._load()
+        if open_inputs(self.network) and not self.options.inputs and not self.options.shape:
+            self.post(ShapesWanted())
+        else:
+            self._feed(self.options)
+
+    def _place(self, options: Options) -> None:
+        self.announce("Optimising")
+        arguments = options.load_arguments()
+        del arguments["threads"]
+        with warnings.catch_warnings(record=True) as caught:
+            self._optimized = optimize(self.network, partial=True, **arguments)
+        for warning in caught:
+            self.post(Failed(str(warning.message)))
+        watch, self.options = Watch(self.title, self._optimized, self._file), options
+        for old in self.driver.watches:
+            self.before = old.poll()
+            old.close()
+        self._runtime.close()
+        self.driver.repeating = self.driver.repeating and watch
+        self.driver.watch([watch])
+
+    def _load(self) -> None:
+        self.announce("Packing weights and compiling kernels")
+        self.driver.watches[0].attach(self._runtime.network(self._runtime.load_network(self._optimized)))
+        self.driver.watch(self.driver.watches)
+
+    def _feed(self, options: Options) -> None:
+        (watch,), arrays = self.driver.watches, options.feed(self.network).arrays
+        if not watch.loaded:
+            return
+        if watch.inputs is not None:
+            self.before = watch.poll()
+            watch.forget_times()
+        self.options, watch.results, started = options, (), time.monotonic()
+        watch.feed(arrays)
+        self.announce("First run")
+        outputs = watch.loaded.run(arrays)
+        watch.results = summarize(outputs, watch.loaded.outputs, options.class_labels(self.network))
+        self.driver.warm_up(watch, time.monotonic() - started)
+
+    def _reload(self, options: Options) -> None:
+        self._place(options)
+        self._load()
+        self._feed(options)
+
+    def all_backends(self) -> list[BackendReport]:
+        """Those in use first. It may take a moment, since a device is looked for."""
+        listed = self.options.backend_list()
+        reports = available_backends(self.options.backend_options(listed))
+        return sorted(reports, key=lambda each: listed.index(each.id) if each.id in listed else len(listed))
+
+    def use_backends(self, ids: Sequence[str]) -> None:
+        pins = [pin for pin in self.options.pin or () if pin.rpartition("=")[2] in ids]
+        self._submit(partial(self._reload, replace(self.options, backends=[",".join(ids)], pin=pins)))
+
+    def pin(self, layer: LayerReport, backend: str | None) -> None:
+        """Fix all of the file's nodes that the layer stands for, or with None set them free."""
+        patterns = [glob.escape(source.name) for source in layer.sources]
+        pins = [pin for pin in self.options.pin or () if pin.rpartition("=")[0] not in patterns]
+        pins += [f"{pattern}={backend}" for pattern in patterns if backend]
+        self._submit(partial(self._reload, replace(self.options, pin=pins)))
+
+    def use_shapes(self, shapes: Mapping[str, str]) -> None:
+        self._submit(
+            partial(self._feed, replace(self.options, shape=[f"{name}={text}" for name, text in shapes.items()]))
+        )
+
+    def compare(self, watch: Watch, reference: Sequence[str], progress: Callable[[int, int], None]) -> Comparison:
+        """On the caller's thread."""
+        arguments = self.options.load_arguments()
+        return compare(self.network, watch.inputs or {}, reference=reference, progress=progress, **arguments)
+
+    def close(self) -> None:
+        super().close()
+        self._runtime.close()

@@ -1,0 +1,97 @@
+"""The session of `--exec`: the user's own program, on a thread of this process, and every network that it loads."""
+
+from __future__ import annotations
+
+import copy
+import os
+import runpy
+import sys
+import traceback
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from textual.message import Message
+
+from armnn_py.runtime.loaded import LOAD_HOOKS, LoadedNetwork
+from armnn_tui.session import Session, Status, Transcript
+from armnn_tui.watch import Watch
+
+_KEPT_LINES = 2000
+_LONGEST_LINE = 4096  # Characters. A longer one is broken.
+_KEPT_CLOSED_NETWORKS = 16
+
+
+def run_script(path: Path, arguments: Sequence[str]) -> int:
+    """As Python would run it. Gives its exit code."""
+    saved = sys.argv, sys.path
+    sys.argv, sys.path = [str(path), *arguments], [str(path.resolve().parent), *sys.path]
+    try:
+        runpy.run_path(str(path), run_name="__main__")
+    except SystemExit as leaving:
+        if leaving.code is None or isinstance(leaving.code, int):
+            return leaving.code or 0
+        print(leaving.code, file=sys.stderr)
+        return 1
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        sys.argv, sys.path = saved
+    return 0
+
+
+def watching(loaded: LoadedNetwork, number: int) -> Watch:
+    watch = Watch(f"#{number} {loaded.optimized.network.name}".rstrip(), loaded.optimized)
+    watch.attach(loaded)
+    return watch
+
+
+class ProgramSession(Session):
+    def __init__(self, path: Path, arguments: Sequence[str]) -> None:
+        super().__init__()
+        self.title, self._path, self._arguments = path.name, path, arguments
+        self.exit_code: int | None = None
+        self._lines, self._count, self._loads = deque[str](maxlen=_KEPT_LINES), 0, 0
+        self._reading, self.output = os.pipe()
+        """What is written to this descriptor shows in the pane."""
+
+    def start(self, post: Callable[[Message], object]) -> None:
+        super().start(post)
+        LOAD_HOOKS.append(self._add)
+        self.spawn(self._read)
+        self.spawn(self._run)
+
+    def _add(self, loaded: LoadedNetwork) -> None:
+        self._loads += 1
+        watch = watching(loaded, self._loads)
+        loaded.input_hook = lambda inputs: watch.feed(copy.deepcopy(inputs))  # The program may reuse its arrays.
+        dropped = [each for each in self.driver.watches if not each.loaded][:-_KEPT_CLOSED_NETWORKS]
+        self.driver.watch([*(each for each in self.driver.watches if each not in dropped), watch])
+
+    def _run(self) -> None:
+        # Textual has its own stand-ins for these while it runs, and puts back the real ones as it leaves.
+        sys.stdout = sys.stderr = open(self.output, "w", 1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+        code = run_script(self._path, self._arguments)
+        sys.stdout.flush()
+        self.exit_code = code
+        self.wake.set()
+
+    def _read(self) -> None:
+        with open(self._reading, errors="replace") as pipe:
+            while line := pipe.readline(_LONGEST_LINE):
+                self._lines.append(line.rstrip("\n"))
+                self._count += 1
+
+    def _look(self) -> Status:
+        for watch in self.driver.watches:
+            if watch.loaded and watch.loaded.closed:
+                watch.close()
+        code, status = self.exit_code, super()._look()
+        return replace(status, transcript=Transcript(self._count, tuple(self._lines.copy()), code))
+
+    def close(self) -> None:
+        if self._add in LOAD_HOOKS:
+            LOAD_HOOKS.remove(self._add)
+        super().close()

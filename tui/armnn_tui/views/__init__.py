@@ -1,0 +1,1 @@
+"""The views. Each shows a snapshot, and they share the selected layer."""

@@ -1,0 +1,90 @@
+"""All that is known of the selected layer."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from armnn_py.inspection import LayerReport, TensorReport
+from armnn_tui.text import duration, operation, plain, size
+from armnn_tui.themes import Palette, palette
+from armnn_tui.watch import Snapshot
+
+
+class Details(VerticalScroll):
+    def compose(self) -> ComposeResult:
+        self.text = Text()
+        yield Static()
+
+    def show(self, snapshot: Snapshot, selected: str | None) -> None:
+        layer = snapshot.layers.get(selected) if selected is not None else None
+        text = Text("\n").join(_describe(layer, snapshot, palette(self)) if layer else ())
+        if text != self.text:
+            self.text = text
+            self.query_one(Static).update(text)
+
+
+def _describe(layer: LayerReport, snapshot: Snapshot, colours: Palette) -> Iterator[Text]:
+    def heading(title: str) -> Text:
+        return Text(f"\n{title}", f"bold {colours.accent}")
+
+    def entry(name: str, value: str, colour: str = "") -> Text:
+        return Text.assemble((f"{plain(name):<9} ", colours.muted), (plain(value), colour))
+
+    yield Text.assemble((plain(operation(layer)), "bold"), "  ", colours.badge(layer.backend))
+    yield Text(plain(layer.name))
+    if layer.refusals:
+        yield heading("Refused by")
+        for backend, reason in layer.refusals.items():
+            yield Text.assemble(colours.badge(backend), ": ", plain(reason))
+    facts = {
+        "device": next((each.description for each in snapshot.placement.backends if each.id == layer.backend), ""),
+        "kernel": "none: views do its work" if layer.elided else layer.kernel,
+        "precision": "runs in float, between conversions" * layer.in_float,
+        "inside": f"{layer.branch} of {layer.parent}" * bool(layer.depth),
+        "segment": _segment(layer, snapshot),
+    }
+    if (timed := snapshot.times.get(layer.name)) and not layer.elided:
+        calls = f", in {timed.calls:.3g} calls" if timed.calls != 1 else ""
+        facts["time"] = f"{duration(timed.seconds)}, {timed.share:.1%} of the run{calls}"
+        facts["work"] = f"{size(layer.bytes)}" + (f", {timed.gflops:.1f} GFLOP/s" if timed.gflops else "")
+    if any(facts.values()):
+        yield heading("Runs")
+        yield from (entry(name, value) for name, value in facts.items() if value)
+    if len(layer.sources) > 1:
+        yield heading("Replaces")
+        yield from (Text.assemble(plain(x.op), " ", (plain(x.name), colours.muted)) for x in layer.sources)
+    if layer.attributes:
+        yield heading("Attributes")
+        yield from (entry(name, value) for name, value in layer.attributes.items())
+    for title, tensors in ("Inputs", layer.inputs), ("Weights", layer.weights), ("Outputs", layer.outputs):
+        if tensors:
+            yield heading(title)
+        for tensor in tensors:
+            yield Text.assemble(plain(tensor.text), " ", (plain(tensor.name), colours.muted))
+            yield from (Text(f"  {plain(fact)}", colours.muted) for fact in _handle(tensor) if fact)
+
+
+def _segment(layer: LayerReport, snapshot: Snapshot) -> str:
+    if layer.segment is None:
+        return "none: its shapes or its path depend on data"
+    count = 1 + max(each.segment or 0 for each in snapshot.placement.layers)
+    return f"{layer.segment + 1} of {count}" if count > 1 else ""
+
+
+def _handle(tensor: TensorReport) -> tuple[str, ...]:
+    where = {
+        "arena": "in the arena",
+        "view": f"a view of {tensor.parent}",
+        "in place": f"in place over {tensor.parent}",
+        "caller": "in the caller's memory",
+    }.get(tensor.storage, "")
+    offset = "" if tensor.offset is None else f", at offset {tensor.offset:,}"
+    return (
+        where and f"{size(tensor.nbytes or 0)} {where}{offset}",
+        tensor.factory,
+        tensor.quantization,
+        f"the file's axes in the order {list(tensor.permutation)}" if tensor.permutation else "",
+    )

@@ -1,0 +1,160 @@
+"""Memory: the arenas' maps, the bytes in use, and a log of what takes and gives up memory."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.widgets import Static
+
+from armnn_py.inspection import ArenaReport, MemoryReport, PlaceChange
+from armnn_tui.text import plain, size
+from armnn_tui.themes import palette
+from armnn_tui.views.arena import ArenaMap, kind_colours
+from armnn_tui.views.view import Select, View
+from armnn_tui.watch import Snapshot
+from armnn_tui.widgets.plot import Plot
+from armnn_tui.widgets.table import Column, Table
+
+_LOGGED_CHANGES = 300
+_SEARCHED_EVENTS = 2000
+_MARKS = {"acquire": "▲", "release": "▼", "take": "+", "give up": "−"}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    time: int
+    kind: str
+    manager: str
+    size: int
+    what: str = "the arena"
+    offset: int | None = None
+    layer: str | None = None
+
+
+class MemoryView(View):
+    TITLE = "Memory"
+    DEFAULT_CSS = """
+    MemoryView #maps { height: 1fr; }
+    MemoryView ArenaMap { height: 1fr; min-height: 3; }
+    MemoryView ArenaMap, MemoryView Plot, MemoryView Table {
+        border-top: solid $border-blurred; border-title-color: $foreground;
+    }
+    MemoryView #legend { height: 1; padding: 0 1; }
+    MemoryView Plot { height: 3; }
+    MemoryView Table { height: 6; }
+    .-tall MemoryView Plot { height: 7; }
+    .-tall MemoryView Table { height: 10; }
+    .-wide MemoryView { layout: horizontal; }
+    .-wide MemoryView Table { width: 72; height: 1fr; margin-left: 1; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left,h", "move(-1)", show=False),
+        Binding("right,l", "move(1)", show=False),
+    ]
+
+    def compose(self) -> ComposeResult:
+        columns: list[Column[Entry]] = [
+            Column("Seconds", 10, lambda x: f"{(x.time - self._origin) / 1e9:.5f}", lambda x: x.time),
+            Column("Event", 9, self._kind),
+            Column("Manager", 8, lambda x: x.manager),
+            Column("What", 12, lambda x: x.what, stretch=1, tail=True),
+            Column("Size", 9, lambda x: size(x.size), lambda x: x.size),
+            Column("Offset", 10, lambda x: "" if x.offset is None else f"{x.offset:,}", lambda x: x.offset),
+        ]
+        self.log_table, self.plot, self.legend = Table(columns, empty="Nothing yet."), Plot(size), Static(id="legend")
+        self.maps = VerticalScroll(id="maps", can_focus=False)
+        self.report: MemoryReport | None = None
+        self._origin = 0
+        self._changes: tuple[object, dict[int, dict[str, list[PlaceChange]]]] = (None, {})
+        yield Vertical(self.legend, self.maps, self.plot)
+        yield self.log_table
+
+    def _kind(self, entry: Entry) -> Text:
+        colours = palette(self)
+        style = {"take": colours.good, "give up": colours.muted}.get(entry.kind, f"bold {colours.notice}")
+        return Text(f"{_MARKS[entry.kind]} {entry.kind}", style)
+
+    def draw(self, snapshot: Snapshot, moved: bool) -> None:
+        running = snapshot.finished not in (None, self.selected)
+        at = snapshot.finished if running else self.selected
+        reports = [report for report in snapshot.memory if at in report.layers] or snapshot.memory
+        self.report = report = reports[0] if reports else None
+        cursor = (
+            min(report.layers.index(at) + running, len(report.layers) - 1) if report and at in report.layers else None
+        )
+        arenas = [arena for arena in report.arenas if arena.size] if report else []
+        self._draw_legend(snapshot)
+        self.maps.mount_all(ArenaMap() for _ in range(len(arenas) - len(self.maps.children)))
+        for index, widget in enumerate(self.maps.query_children(ArenaMap)):
+            widget.display = index < len(arenas)
+            if report and widget.display:
+                held = snapshot.held.get(arenas[index].manager, 0)
+                widget.border_title = self._title(arenas[index], held)
+                widget.show(arenas[index], report.layers, cursor, bool(held))
+        in_use = [sum(sizes) for sizes in zip(*(arena.in_use for arena in arenas), strict=True)]
+        self.plot.show(in_use, cursor)
+        self.plot.border_title = "In use"
+        if report and in_use and cursor is not None:
+            now = size(in_use[cursor] if any(snapshot.held.values()) else 0)
+            self.plot.border_title = Text(f"In use: {now} at {plain(report.layers[cursor])}")
+        self._origin = snapshot.watch.started
+        self.log_table.show(self._log(snapshot))
+        self.log_table.border_title = "Log, latest first" + f" ({snapshot.lost:,} events lost)" * bool(snapshot.lost)
+
+    def _draw_legend(self, snapshot: Snapshot) -> None:
+        colours, report = palette(self), self.report
+        if report is None:
+            self.legend.update(Text("No plan has been made: memory is planned by the first run.", colours.muted))
+            return
+        text = Text.assemble(("weights ", colours.muted), size(report.weights), no_wrap=True)
+        if len(snapshot.memory) > 1:
+            text.append(f"  segment {snapshot.memory.index(report) + 1}/{len(snapshot.memory)}")
+        for kind, colour in kind_colours(colours).items():
+            text.append("  ■ ", colour).append(kind, colours.muted)
+        self.legend.update(text, layout=False)
+
+    def _title(self, arena: ArenaReport, held: int) -> Text:
+        colours = palette(self)
+        figures = {"arena": arena.size, "bound": arena.lower_bound, "no reuse": arena.without_reuse}
+        text = Text.assemble(
+            (plain(arena.manager), "bold"), " ", ("held", colours.good) if held else ("released", colours.notice)
+        )
+        for name, value in figures.items():
+            text.append(f" · {name} ", colours.muted).append(size(value))
+        return text
+
+    def _log(self, snapshot: Snapshot) -> list[Entry]:
+        """Acquires and releases stay in the log after the changes of place between them have dropped out."""
+        arenas = [Entry(event.end, event.kind, event.name, event.size) for event in reversed(snapshot.arena_events)]
+        arenas, changes = (
+            (x for x in entries if self.matches(x.kind, x.manager, x.what))
+            for entries in (arenas, self._place_changes(snapshot))
+        )
+        return list(heapq.merge(arenas, islice(changes, _LOGGED_CHANGES), key=lambda entry: -entry.time))
+
+    def _place_changes(self, snapshot: Snapshot) -> Iterator[Entry]:
+        if self._changes[0] is not snapshot.memory:
+            self._changes = snapshot.memory, {report.plan: report.changes() for report in snapshot.memory}
+        for event in islice(reversed(snapshot.events), _SEARCHED_EVENTS):
+            changes = self._changes[1].get(event.plan, {}).get(event.name, []) if event.kind == "layer" else []
+            for change in reversed(changes):
+                time, tenant = event.start if change.kind == "take" else event.end, change.tenant
+                what = tenant.name + f" ({tenant.kind})" * (tenant.kind in ("view", "in place"))
+                yield Entry(time, change.kind, change.manager, tenant.size, what, tenant.offset, event.name)
+
+    def action_move(self, layers: int) -> None:
+        names = list(self.snapshot.layers) if self.snapshot else []
+        if self.selected in names:
+            self.post_message(Select(names[max(0, min(names.index(self.selected) + layers, len(names) - 1))]))
+
+    def on_table_highlighted(self, message: Table.Highlighted) -> None:
+        if message.row.layer is not None:
+            self.post_message(Select(message.row.layer))

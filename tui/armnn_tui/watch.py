@@ -1,0 +1,168 @@
+"""Following one network's events, and summing them up in snapshots. Nothing here knows of the screen."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from armnn_py import Event, OptimizedNetwork
+from armnn_py.events import Listener
+from armnn_py.inputs import OutputSummary
+from armnn_py.inspection import (
+    Latency,
+    LayerProfile,
+    LayerReport,
+    MemoryReport,
+    Placement,
+    Profile,
+    Profiler,
+    latency,
+    memory_reports,
+    placement,
+)
+from armnn_py.runtime.loaded import LoadedNetwork
+
+_KEPT_EVENTS = 20_000
+_KEPT_FIGURES = 400  # Latencies, and acquires and releases. More than a screen is wide.
+_KEPT_TENSORS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    watch: Watch
+    placement: Placement
+    memory: tuple[MemoryReport, ...]
+    profile: Profile
+    runs: int
+    latencies: tuple[float, ...]
+    """Seconds, of the latest runs that were not stepped through or looked into."""
+    events: tuple[Event, ...]
+    arena_events: tuple[Event, ...]
+    """Acquires and releases, which are kept longer."""
+    held: Mapping[str, int]
+    """Bytes, for each memory manager."""
+    finished: str | None
+    """The latest layer to finish, while a run is under way."""
+    lost: int
+
+    @cached_property
+    def layers(self) -> dict[str, LayerReport]:
+        return {layer.name: layer for layer in self.placement.layers}
+
+    @cached_property
+    def times(self) -> dict[str, LayerProfile]:
+        return {layer.name: layer for layer in self.profile.layers}
+
+    @cached_property
+    def latency(self) -> Latency | None:
+        return latency(self.latencies) if self.latencies else None
+
+    @property
+    def arena_bytes(self) -> int:
+        """Segments use a manager's arena one after another, so the largest counts."""
+        sizes = Counter[str]()
+        for report in self.memory:
+            sizes |= Counter({arena.manager: arena.size for arena in report.arenas})
+        return sizes.total()
+
+
+class Watch:
+    """It begins with an optimised network, which may turn out not to load."""
+
+    def __init__(self, title: str, optimized: OptimizedNetwork, file: Placement | None = None) -> None:
+        self.title, self.file, self.started = title, file, time.monotonic_ns()
+        self.loaded: LoadedNetwork | None = None
+        self.inputs: Mapping[str, Any] | None = None
+        self.results: tuple[OutputSummary, ...] = ()
+        self.values: dict[str, Any] = {}
+        """Some tensors of the last input, by name. None stands for one that the run did not compute."""
+        self._listener: Listener | None = None
+        self._events, self._arena_events = deque[Event](maxlen=_KEPT_EVENTS), deque[Event](maxlen=_KEPT_FIGURES)
+        self._latencies = deque[float](maxlen=_KEPT_FIGURES)
+        self._first, self._later, self._runs = Profiler(), Profiler(), 0
+        self._finished: str | None = None
+        self._disturbed: tuple[float, float] = (0, 0)
+        self._lock = threading.Lock()
+        self._snapshot = self._summed_up(placement(optimized), ())
+
+    def attach(self, loaded: LoadedNetwork) -> None:
+        with self._lock:
+            self.loaded, self._listener = loaded, loaded.events.listen()
+            self._snapshot = self._summed_up(placement(loaded), ())
+
+    def feed(self, inputs: Mapping[str, Any]) -> None:
+        self.inputs, self.values = inputs, {}
+
+    def keep(self, values: Mapping[str, Any]) -> None:
+        self.values = dict([*self.values.items(), *values.items()][-_KEPT_TENSORS:])
+
+    def forget_times(self) -> None:
+        """Start the figures afresh, as for another input shape."""
+        self.poll()
+        with self._lock:
+            self._first, self._later, self._runs = Profiler(), Profiler(), 0
+            self._latencies.clear()
+
+    @contextmanager
+    def disturbed(self) -> Iterator[None]:
+        """A run that overlaps the block does not count towards the latency."""
+        self.poll()
+        self._disturbed = (start := time.monotonic_ns()), math.inf
+        try:
+            yield
+        finally:
+            self._disturbed = start, time.monotonic_ns()
+
+    def poll(self) -> Snapshot:
+        """The same snapshot as before, if nothing has happened."""
+        with self._lock:
+            if self.loaded and self._listener and (events := self._listener.poll(_KEPT_EVENTS)):
+                self._count(events)
+                placed, memory = self._snapshot.placement, self._snapshot.memory
+                if not {event.plan for event in events} <= {0, *(report.plan for report in memory)}:
+                    placed, memory = placement(self.loaded), memory_reports(self.loaded)
+                self._snapshot = self._summed_up(placed, memory)
+            return self._snapshot
+
+    def _summed_up(self, placed: Placement, memory: tuple[MemoryReport, ...]) -> Snapshot:
+        # The first run also plans and touches fresh memory, so it counts only until there is a second.
+        profile = (self._later if self._runs > 1 else self._first).report(placed)
+        history = tuple(self._latencies), tuple(self._events), tuple(self._arena_events)
+        held, lost = self.loaded.held_bytes if self.loaded else {}, self._listener.lost if self._listener else 0
+        return Snapshot(self, placed, memory, profile, self._runs, *history, held, self._finished, lost)
+
+    def _count(self, events: list[Event]) -> None:
+        self._events += events
+        ends = (index + 1 for index, event in enumerate(events) if event.kind == "run")
+        first = 0 if self._runs else next(ends, len(events))
+        self._first.add(events[:first])
+        self._later.add(events[first:])
+        for event in events:
+            if event.kind == "layer":
+                self._finished = event.name
+            elif event.kind == "run":
+                self._count_run(event)
+            elif event.kind in ("acquire", "release"):
+                self._arena_events.append(event)
+
+    def _count_run(self, run: Event) -> None:
+        self._runs, self._finished = self._runs + 1, None
+        if run.end < self._disturbed[0] or run.start > self._disturbed[1]:
+            if self._runs == 2:
+                self._latencies.clear()
+            self._latencies.append(run.seconds)
+
+    def close(self) -> None:
+        """Stop listening, and let go of the weights. The last snapshot stays."""
+        self.poll()
+        with self._lock:
+            if self._listener:
+                self._listener.close()
+            self._listener = self.loaded = None

@@ -1,0 +1,142 @@
+"""A table that formats only its visible rows, so that thousands of rows can change several times a second."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, ClassVar, Generic, TypeVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size, Spacing
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from armnn_tui.text import ending, fitted, plain
+from armnn_tui.themes import palette
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True, slots=True)
+class Column(Generic[Row]):
+    title: str
+    width: int
+    cell: Callable[[Row], str | Text]
+    number: Callable[[Row], float | None] | None = None
+    """Makes a column of figures, which is aligned right and sorted from the largest."""
+    stretch: int = 0
+    """Its share of the spare width."""
+    needs: int = 0
+    """A narrower table leaves the column out."""
+    tail: bool = False
+    """Too long a cell keeps its end, which is where names differ."""
+
+    def sort_key(self, row: Row) -> Any:
+        return -(self.number(row) or 0) if self.number else str(self.cell(row))
+
+
+class Table(ScrollView, Generic[Row], can_focus=True):
+    DEFAULT_CSS = "Table { overflow-x: hidden; background: $background; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home", "move(-1_000_000_000)", show=False),
+        Binding("end", "move(1_000_000_000)", show=False),
+        Binding("o", "sort_next", "Sort"),
+    ]
+
+    @dataclass
+    class Highlighted(Message):
+        row: Any
+
+    def __init__(self, columns: Sequence[Column[Row]], *, empty: str = "", id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.columns, self.empty = columns, empty
+        self.rows: Sequence[Row] = ()
+        self.cursor: int | None = None
+        self._given: Sequence[Row] = ()
+        self._order: Column[Row] | None = None
+        self._reversed = False
+
+    def show(self, rows: Sequence[Row], current: Callable[[Row], bool] | None = None) -> None:
+        """Replace the rows. The cursor goes to the first for which `current` holds."""
+        self._given = rows
+        self.rows = sorted(rows, key=self._order.sort_key, reverse=self._reversed) if self._order else rows
+        self.virtual_size = Size(0, len(rows) + 1)
+        if current:
+            self.cursor = next((index for index, row in enumerate(self.rows) if current(row)), None)
+        self.refresh()
+
+    def reveal(self) -> None:
+        if self.cursor is not None:
+            self.scroll_to_region(Region(0, self.cursor + 1, 1, 1), spacing=Spacing(1, 0, 0, 0), animate=False)
+
+    def action_move(self, rows: int) -> None:
+        self._choose(0 if self.cursor is None and abs(rows) == 1 else (self.cursor or 0) + rows)
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * (self.size.height - 2))
+
+    def action_sort_next(self) -> None:
+        orders = [None, *(column for column, _ in self._widths())]
+        position = orders.index(self._order) if self._order in orders else 0
+        self._sort(orders[position - 1])  # From the right, where the figures are.
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is None:
+            return
+        if offset.y:
+            self._choose(self.scroll_offset.y + offset.y - 1)
+            return
+        widths = self._widths()
+        ends = accumulate(width + 1 for _, width in widths)
+        self._sort(next((column for (column, _), end in zip(widths, ends, strict=True) if offset.x <= end), None))
+
+    def _sort(self, column: Column[Row] | None) -> None:
+        self._reversed = column is self._order and not self._reversed
+        self._order = column
+        current = self.rows[self.cursor] if self.cursor is not None and self.cursor < len(self.rows) else None
+        self.show(self._given, lambda row: row is current)
+        self.scroll_home(animate=False)
+
+    def _choose(self, index: int) -> None:
+        if self.rows:
+            self.cursor = max(0, min(index, len(self.rows) - 1))
+            self.reveal()
+            self.refresh()
+            self.post_message(self.Highlighted(self.rows[self.cursor]))
+
+    def _widths(self) -> list[tuple[Column[Row], int]]:
+        width = self.size.width - self.styles.scrollbar_size_vertical
+        columns = [column for column in self.columns if column.needs <= self.size.width]
+        spare = max(0, width - 1 - sum(column.width + 1 for column in columns))
+        shares = sum(column.stretch for column in columns) or 1
+        return [(column, column.width + spare * column.stretch // shares) for column in columns]
+
+    def _heading(self, column: Column[Row]) -> str:
+        return column.title + ("▴" if bool(column.number) == self._reversed else "▾") * (column is self._order)
+
+    def render_line(self, y: int) -> Strip:
+        colours, index, style = palette(self), self.scroll_offset.y + y - 1, self.rich_style
+        line = Text("▌" if y and index == self.cursor else " ", end="")
+        line.stylize(colours.accent)
+        if y == 0:
+            style += Style(color=colours.muted, bold=True)
+        elif index == self.cursor:
+            style += Style(bgcolor=colours.selection)
+        if y == 0 or index < len(self.rows):
+            for column, width in self._widths():
+                cell = column.cell(self.rows[index]) if y else self._heading(column)
+                if isinstance(cell, str):
+                    cell = Text(ending(plain(cell), width) if column.tail else plain(cell))
+                line += fitted(cell, width, bool(column.number)) + " "
+        elif index == 0:
+            line.append(self.empty, colours.muted)
+        return Strip(line.render(self.app.console)).adjust_cell_length(self.size.width).apply_style(style)
