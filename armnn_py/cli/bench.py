@@ -11,7 +11,7 @@ from typer import Option
 
 from armnn_py.cli.options import Json, Options, takes_options
 from armnn_py.cli.printing import print_feed, print_profile
-from armnn_py.cli.text import duration, heading, print_json, print_table, progress_bar, say, size, to_json
+from armnn_py.cli.text import ProgressBar, duration, heading, print_json, print_table, say, size, to_json
 from armnn_py.events import Event
 from armnn_py.inspection import Latency, Profile, Profiler, chrome_trace, latency, placement
 from armnn_py.model import Model
@@ -106,7 +106,7 @@ def bench(
 
 
 def _race(entrants: Sequence[_Entrant], runs: int | None, seconds: float) -> None:
-    with progress_bar("Timing") as progress:
+    with ProgressBar("Timing") as progress:
         for round in range(1, _ROUNDS + 1):
             for entrant in entrants:
                 if runs:

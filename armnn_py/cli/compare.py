@@ -7,7 +7,7 @@ import typer
 from armnn_py import inspection
 from armnn_py.cli.options import Json, Options, takes_options
 from armnn_py.cli.printing import print_comparison, print_feed
-from armnn_py.cli.text import FINDINGS, print_json, progress_bar
+from armnn_py.cli.text import FINDINGS, ProgressBar, print_json
 from armnn_py.errors import InputError
 from armnn_py.parsers import parse
 
@@ -36,7 +36,7 @@ def compare(
     network = parse(options.path)
     feed = options.feed(network)
     arguments = options.load_arguments(backends) | {"backend_options": options.backend_options(backends + reference)}
-    with progress_bar("Comparing") as progress:
+    with ProgressBar("Comparing") as progress:
         result = inspection.compare(
             network, feed.arrays, reference=reference, tolerance=tolerance, progress=progress, **arguments
         )

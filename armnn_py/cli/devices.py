@@ -22,6 +22,7 @@ def devices(
         return
     for report in reports:
         say(report.id + ": not available" * (not report.available), bold=True)
-        for line in (*report.description.splitlines(), *report.devices):
+        choices = [f"device {number}: {text}" for number, text in enumerate(report.devices)]
+        for line in (*report.description.splitlines(), *choices):
             say(f"  {line}")
     say(f"Threads by default: {default_threads()}")

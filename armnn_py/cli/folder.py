@@ -12,7 +12,7 @@ from armnn_py.cli.cluster import on_cluster
 from armnn_py.cli.job import Job, Worker
 from armnn_py.cli.journal import Journal
 from armnn_py.cli.options import Options
-from armnn_py.cli.text import FINDINGS, complain, counted, print_json, progress_bar, say
+from armnn_py.cli.text import FINDINGS, ProgressBar, complain, counted, print_json, say
 from armnn_py.errors import InputError
 from armnn_py.inputs import Detail
 
@@ -32,7 +32,7 @@ def run_folder(options: Options, output: Path | None, detail: Detail, scheduler:
         earlier = len(names) - len(waiting)
         if waiting:
             records = on_cluster(job, waiting, scheduler) if scheduler else _here(Worker(job), waiting)
-            with closing(records), progress_bar("Running") as progress:
+            with closing(records), ProgressBar("Running") as progress:
                 for done, record in enumerate(records, earlier + 1):
                     journal.add(record)
                     progress(done, len(names))

@@ -10,7 +10,7 @@ from typing import Any
 from armnn_py.cli.options import Options
 from armnn_py.cli.text import to_json
 from armnn_py.errors import InputError, ParseError, RunError
-from armnn_py.inputs import Detail, summarize
+from armnn_py.inputs import Detail, OptionError, summarize
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ class Worker:
             with self.model.loaded.state.lock if self._network.state else nullcontext():
                 self.model.reset_state()
                 outputs = self.model.run(feed.arrays)
+        except OptionError:
+            raise
         except (InputError, RunError) as fault:
             return {"file": name, "error": str(fault)}
         return {"file": name, "outputs": summarize(outputs, self.model.outputs, self._labels, self._job.detail)}

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from typer import Argument, Option
 
 from armnn_py import example
 from armnn_py.backends import DEFAULT_BACKENDS, backend_registry
-from armnn_py.cli.text import progress_bar
+from armnn_py.cli.text import ProgressBar
 from armnn_py.errors import BackendError, InputError
 from armnn_py.graph import Network
 from armnn_py.inputs import Feed, Fit, Labels, PictureOptions, make_feed, model_labels, read_labels
@@ -98,8 +99,12 @@ class Options:
         }
 
     def load(self, backends: Sequence[str] | None = None) -> Model:
-        with progress_bar("Tuning") as progress:
-            return load(self.path, **self.load_arguments(backends, progress=progress))
+        with ProgressBar("Tuning") as progress:
+            model = load(self.path, **self.load_arguments(backends, progress=progress))
+        if self.fp16 and not any(tensor.dtype == "float16" for layer in model.layers for tensor in layer.outputs):
+            names = ",".join(model.loaded.optimized.backends)
+            warnings.warn(f"--fp16 changes nothing on {names}: no layer runs in half precision.", stacklevel=1)
+        return model
 
     @property
     def shapes(self) -> dict[str, str]:

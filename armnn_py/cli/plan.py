@@ -2,7 +2,7 @@
 
 from armnn_py.cli.options import Json, Options, takes_options
 from armnn_py.cli.printing import print_feed, print_memory, print_model, print_placement
-from armnn_py.cli.text import print_json, progress_bar
+from armnn_py.cli.text import ProgressBar, print_json
 from armnn_py.errors import ArmnnError, InputError
 from armnn_py.inputs import Feed, open_inputs
 from armnn_py.inspection import memory_reports, placement
@@ -18,7 +18,7 @@ def plan(options: Options, json: Json = False) -> None:
     The model runs once, since a shape may depend on data. One that cannot run is shown all the same, with exit code 1.
     """
     network, feed, failure = parse(options.path), Feed({}, {}), None
-    with Runtime(threads=options.threads) as runtime, progress_bar("Tuning") as progress:
+    with Runtime(threads=options.threads) as runtime, ProgressBar("Tuning") as progress:
         arguments = options.load_arguments(progress=progress)
         del arguments["threads"]
         optimized, loaded = optimize(network, partial=True, **arguments), None

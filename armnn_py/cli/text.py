@@ -8,18 +8,16 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import typer
 
 from armnn_py.errors import ArmnnError
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from rich.console import Console
+    from rich.progress import Progress
 
 FINDINGS = 3
 """The exit code of a command that did its work and found faults: a wrong layer, or files that could not be run."""
@@ -83,18 +81,33 @@ def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     _console().print(table)
 
 
-@contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function of (done, total). The bar is on standard error, and only if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich.progress import MofNCompleteColumn, Progress
+class ProgressBar:
+    """Call it with (done, total). It shows on standard error, if that is a terminal, while done is below total."""
 
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=_console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(title, visible=False)
-        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._bar: Progress | None = None
+
+    def __call__(self, done: int, total: int) -> None:
+        if self._bar is None and done < total and sys.stderr.isatty():
+            from rich.progress import MofNCompleteColumn, Progress
+
+            columns = *Progress.get_default_columns(), MofNCompleteColumn()
+            self._bar = Progress(*columns, console=_console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar.add_task(self._title, total=total, completed=done)
+            self._bar.start()
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+        if done >= total:
+            self.__exit__()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar = None
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

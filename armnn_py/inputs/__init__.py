@@ -4,7 +4,7 @@ from armnn_py.inputs.feed import Feed, make_feed
 from armnn_py.inputs.labels import Labels, model_labels, read_labels
 from armnn_py.inputs.pictures import Fit, PictureOptions
 from armnn_py.inputs.results import Detail, Guess, OutputSummary, summarize
-from armnn_py.inputs.shapes import input_shapes, open_inputs, required_inputs
+from armnn_py.inputs.shapes import OptionError, input_shapes, open_inputs, required_inputs
 
 __all__ = [
     "Detail",
@@ -12,6 +12,7 @@ __all__ = [
     "Fit",
     "Guess",
     "Labels",
+    "OptionError",
     "OutputSummary",
     "PictureOptions",
     "input_shapes",

@@ -14,7 +14,7 @@ from armnn_py.errors import InputError
 from armnn_py.graph import Array, Network, TensorInfo
 from armnn_py.graph.quantized import stored_values
 from armnn_py.inputs.pictures import PictureOptions, read_picture
-from armnn_py.inputs.shapes import default_shape, input_shapes, resolved, sizes_by_dimension, wished_infos
+from armnn_py.inputs.shapes import OptionError, default_shape, input_shapes, resolved, sizes_by_dimension, wished_infos
 from armnn_py.runtime.feeds import clean_input, name_error
 
 
@@ -47,9 +47,9 @@ def make_feed(
     for name, text in sorted((_split(argument, infos) for argument in arguments), key=lambda pair: not pair[0]):
         free = [key for key in (*required, *infos) if key not in feed.arrays and key not in numbers]
         if name and name not in free:
-            raise InputError(f"Input {name!r} is given twice.")
+            raise OptionError(f"Input {name!r} is given twice.")
         if not free:
-            raise InputError(f"No input is left for {text!r}: the model has {len(infos)}.")
+            raise OptionError(f"No input is left for {text!r}: the model has {len(infos)}.")
         if name and _is_number(text):
             numbers[name] = text
             continue
@@ -79,7 +79,7 @@ def _split(argument: str, infos: Mapping[str, TensorInfo]) -> tuple[str, str]:
     if names := [name for name in infos if argument.startswith(f"{name}=")]:
         return (name := max(names, key=len)), argument[len(name) + 1 :]
     if "=" in argument and not Path(argument).exists():
-        raise name_error([argument.partition("=")[0]], (), infos)
+        raise OptionError(str(name_error([argument.partition("=")[0]], (), infos)))
     return "", argument
 
 

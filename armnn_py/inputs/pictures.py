@@ -13,7 +13,7 @@ from armnn_py.errors import InputError
 from armnn_py.graph import Array, Network, TensorInfo
 from armnn_py.graph.quantized import stored_values
 from armnn_py.inputs.metadata import carried
-from armnn_py.inputs.shapes import CHANNELS
+from armnn_py.inputs.shapes import CHANNELS, OptionError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -143,7 +143,7 @@ def _parsed(mean: object, std: object, channels: int, origin: str) -> _Normaliza
             values = ()
         if len(values) not in (1, channels) or not all(map(math.isfinite, values)) or (title == "std" and 0 in values):
             wanted = "one number" + f" or {channels}, with commas between" * (channels > 1)
-            raise InputError(f"The {title} {given!r} ({origin}) should be {wanted}{', and not 0' * (title == 'std')}.")
+            raise OptionError(f"The {title} {given!r} ({origin}) should be {wanted}{', and not 0' * (title == 'std')}.")
         return values
 
     result = _Normalization(numbers("mean", mean or 0), numbers("std", std or 1), origin)

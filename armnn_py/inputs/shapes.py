@@ -14,6 +14,10 @@ _DEFAULTS = ((224, 128), (256, 512), (48, 256), (32, 64))  # A picture's side an
 Sizes = tuple[int, ...]
 
 
+class OptionError(InputError):
+    """The fault lies in how the inputs were asked for, so that no other file would do better."""
+
+
 def required_inputs(network: Network) -> dict[str, TensorInfo]:
     """Those that a caller may not leave out."""
     infos = {name: tensor.info for name, tensor in network.inputs.items() if name not in network.defaults}
@@ -66,7 +70,7 @@ def wished_infos(network: Network, wishes: Mapping[str, str]) -> dict[str, Tenso
         else:
             listing = ", ".join(f"{key!r} ({info})" for key, info in infos.items())
             fault = f"{name!r} is neither an input nor one dimension" if name else f"Write NAME={text} for the shape"
-            raise InputError(f"{fault}. The inputs: {listing}.")
+            raise OptionError(f"{fault}. The inputs: {listing}.")
     return {n: info.with_shape(shapes[n]) if n in shapes else resolved(info, dimensions) for n, info in infos.items()}
 
 
@@ -98,12 +102,12 @@ def _name(dim: object) -> str | None:
 def _parse(text: str) -> Sizes:
     parts = re.split(r"\s*[xX×,]\s*", text.strip(" []()"))
     if not all(part.isdecimal() for part in parts):
-        raise InputError(f"{text!r} is not a shape. Write one like 1x3x224x224.")
+        raise OptionError(f"{text!r} is not a shape. Write one like 1x3x224x224.")
     return tuple(map(int, parts))
 
 
 def _checked(name: str, sizes: Sizes, info: TensorInfo) -> Sizes:
     dims = sizes if info.shape is None else info.shape
     if len(dims) != len(sizes) or any(isinstance(d, int) and d != n for d, n in zip(dims, sizes, strict=True)):
-        raise InputError(f"The shape {list(sizes)} does not fit input {name!r}, which is {info}.")
+        raise OptionError(f"The shape {list(sizes)} does not fit input {name!r}, which is {info}.")
     return sizes

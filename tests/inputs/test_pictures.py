@@ -1,0 +1,114 @@
+"""Pictures as people save them, fitted to inputs of each layout and type."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from armnn_py import ArmnnError, Network, Quantization, TensorInfo
+from armnn_py.inputs import PictureOptions, make_feed
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
+GREY = PIXELS[..., 0]
+
+
+@pytest.fixture
+def fitted(tmp_path):
+    def fit(picture, info, metadata=None, saving=None, **options):
+        picture.save(path := tmp_path / "Été 1.IMG", **{"format": "TIFF", **(saving or {})})
+        network = Network()
+        network.add_input("x", info)
+        network.metadata = metadata or {}
+        return make_feed(network, [str(path)], pictures=PictureOptions(**options)).arrays["x"]
+
+    return fit
+
+
+def _palette():
+    picture = Image.frombytes("P", (8, 6), bytes(range(48)))
+    picture.putpalette(PIXELS.tobytes())
+    return picture
+
+
+def _rotated():
+    exif = Image.Exif()
+    exif[0x0112] = 6  # To be shown a quarter turn clockwise.
+    return Image.fromarray(np.rot90(PIXELS)), {"format": "PNG", "exif": exif}, PIXELS
+
+
+KINDS = {
+    "grey": (Image.fromarray(GREY), {}, np.dstack([GREY] * 3)),
+    "16 bits": (Image.fromarray(GREY * np.uint16(257)), {"format": "PNG"}, np.dstack([GREY] * 3)),
+    "palette": (_palette(), {"format": "PNG"}, PIXELS),
+    "transparent palette": (
+        _palette(),
+        {"format": "PNG", "transparency": 0},
+        np.where(np.arange(48).reshape(6, 8, 1), PIXELS, 255),
+    ),
+    "RGBA": (
+        Image.fromarray(np.dstack([PIXELS, (GREY > 99) * np.uint8(255)])),
+        {},
+        np.where(GREY[..., None] > 99, PIXELS, 255),
+    ),
+    "CMYK": (Image.frombytes("CMYK", (8, 6), np.dstack([255 - PIXELS, 0 * GREY]).tobytes()), {}, PIXELS),
+    "rotated by EXIF": _rotated(),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_picture_gives_the_colours_that_a_viewer_shows(kind, fitted):
+    picture, saving, expected = KINDS[kind]
+    np.testing.assert_array_equal(fitted(picture, TensorInfo((1, 6, 8, 3), np.uint8), saving=saving)[0], expected)
+
+
+HALVES = Quantization((0.5,), (-100,))
+IMAGENET = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+
+
+@pytest.mark.parametrize(
+    ("info", "options", "expected"),
+    [
+        (TensorInfo(("batch", 3, 6, 8)), {}, IMAGENET.transpose(2, 0, 1)[None]),
+        (TensorInfo((2, 6, 8, 3)), {}, [PIXELS / 127.5 - 1] * 2),
+        (TensorInfo((6, 8, 3)), {"mean": "0.485,0.456,0.406", "std": "0.229,0.224,0.225"}, IMAGENET),
+        (TensorInfo((6, 8, 3)), {"mean": "1,2,3", "bgr": True}, PIXELS[..., ::-1] - np.array([1, 2, 3])),
+        (TensorInfo((6, 8, 3)), {"metadata": {"mean": (10.0,), "std": (2.0,)}}, PIXELS / 2 - 5),
+        (TensorInfo((6, 8, 3)), {"metadata": {"mean": (10.0,)}, "std": "4"}, PIXELS / 4),
+        (TensorInfo((6, 8, 3), np.int8, HALVES), {}, PIXELS - 128.0),
+        (TensorInfo((6, 8, 3), np.int8, HALVES), {"metadata": {"std": (2.0,)}}, np.minimum(PIXELS - 100.0, 127)),
+        (TensorInfo((6, 8, 3), np.uint8), {"metadata": {"mean": (127.5,), "std": (127.5,)}}, PIXELS),
+    ],
+)
+def test_layout_and_normalisation_follow_the_input(info, options, expected, fitted):
+    np.testing.assert_allclose(fitted(Image.fromarray(PIXELS), info, **options), expected, atol=1e-5, strict=False)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 6, 8), (1, 6, 8, 1), (1, 6, 8), (6, 8)])
+def test_a_grey_input_gets_shades_of_0_to_1(shape, fitted):
+    np.testing.assert_allclose(fitted(Image.fromarray(GREY), TensorInfo(shape)), GREY.reshape(shape) / 255, atol=1e-6)
+
+
+def test_open_sides_follow_the_picture(fitted):
+    picture = Image.new("RGB", (200, 100))
+    assert fitted(picture, TensorInfo((None, 3, None, None))).shape == (1, 3, 96, 192)
+    assert fitted(picture, TensorInfo((None, 3, 48, None))).shape == (1, 3, 48, 96)
+
+
+def test_crop_keeps_the_middle_and_pad_keeps_all(fitted):
+    picture, square = Image.fromarray(GREY), TensorInfo((1, 6, 6), np.uint8)
+    np.testing.assert_array_equal(fitted(picture, square, fit="crop")[0], GREY[:, 1:7])
+    padded = fitted(picture, TensorInfo((1, 8, 8), np.uint8), fit="pad")[0]
+    np.testing.assert_array_equal(padded, np.pad(GREY, ((1, 1), (0, 0))))
+
+
+def test_an_input_that_is_no_picture_is_refused(fitted):
+    with pytest.raises(ArmnnError, match="which a picture does not fit"):
+        fitted(Image.fromarray(GREY), TensorInfo((1, 128), np.int64))
+
+
+def test_a_truncated_picture_is_refused(tmp_path):
+    Image.fromarray(PIXELS).save(path := tmp_path / "a.png")
+    path.write_bytes(path.read_bytes()[:-80])
+    network = Network()
+    network.add_input("x", TensorInfo((1, 3, 6, 8)))
+    with pytest.raises(ArmnnError, match=r"a\.png' cannot be read"):
+        make_feed(network, [str(path)])

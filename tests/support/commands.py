@@ -1,0 +1,54 @@
+"""Calling the `armnn` command, and small models and files for it."""
+
+import io
+import json
+import sys
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from unittest import mock
+
+import numpy as np
+import pytest
+from support.onnx_models import model_of
+
+from armnn_py.cli import main
+
+COMMAND = [sys.executable, "-m", "armnn_py"]
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+
+def armnn(*arguments, code=0):
+    """Run the entry point in this process. Any exception but its exit fails the test."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch("sys.argv", ["armnn", *map(str, arguments)]),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        warnings.catch_warnings(action="default"),
+        pytest.raises(SystemExit) as exit,
+    ):
+        main()
+    assert (exit.value.code or 0) == code, err.getvalue()
+    return Outcome(code, out.getvalue(), err.getvalue())
+
+
+def saved_model(path, text, **constants):
+    path.write_bytes(model_of(text, **constants).SerializeToString())
+    return path
+
+
+def saved_array(path, values, dtype=np.float32):
+    with path.open("wb") as file:
+        np.save(file, np.asarray(values, dtype))
+    return path
