@@ -1,0 +1,89 @@
+import numpy as np
+from support.graphs import matrix, noise, op
+from support.rewrites import operators, rewrites, rewritten
+
+TOKENS, HEADS = ("2", "5", 12), (2, 3, 5, 4)
+SEEN = np.tri(5, dtype=bool)
+BLIND = np.tri(5, k=-1, dtype=bool)  # The first query sees no key.
+
+
+def heads_of(x, seed):
+    projected = x @ matrix(12, 12, seed) + noise(12, seed=seed)
+    return op.Transpose(op.Reshape(projected, shape=(0, 0, 3, 4)), perm=(0, 2, 1, 3))
+
+
+def joined(x):
+    return op.Reshape(op.Transpose(x, perm=(0, 2, 1, 3)), shape=(0, 0, 12))
+
+
+def scores(q, k):
+    return q @ op.Transpose(k, perm=(0, 1, 3, 2))
+
+
+def bert(x, mask, memory=None):
+    q, k, v = heads_of(x, 1), heads_of(memory or x, 2), heads_of(memory or x, 3)
+    return joined(op.Softmax(scores(q, k) / 2 + mask) @ v)
+
+
+def guarded(q, k, v, seen, fill):
+    """PyTorch's scaled_dot_product_attention."""
+    keys = op.Reshape(op.Transpose(op.Reshape(k, shape=(-1, 5, 4)), perm=(0, 2, 1)), shape=(2, 3, 4, 5))
+    weights = op.Softmax((q * 0.7) @ (keys * 0.7) + op.Where(seen, np.float32(0), np.float32(fill)))
+    return joined(op.Where(op.IsNaN(weights), 0, weights) @ v)
+
+
+def packed(x):
+    parts = op.Transpose(op.Reshape(x @ matrix(12, 36), shape=(0, 0, 3, 3, 4)), perm=(2, 0, 3, 1, 4))
+    q, k, v = (op.Gather(parts, index) for index in np.arange(3))
+    return joined(op.Softmax(scores(q * 0.5, k)) @ v)
+
+
+def filled(q, k, v, fill):
+    return joined(op.Softmax(op.Where(SEEN, scores(q, k) / 2, fill)) @ v)
+
+
+def grouped(q, k, v):
+    k, v = (
+        op.Reshape(op.Expand(op.Unsqueeze(x, axes=(2,)), shape=(2, 2, 3, 5, 2)), shape=(2, 6, 5, 2)) for x in (k, v)
+    )
+    return joined(op.Softmax(scores(q, k)) @ v)
+
+
+def exposed(q, k, v):
+    weights = op.Softmax(scores(q, k))
+    return weights @ v, weights
+
+
+def shared_query(x):
+    q = x @ matrix(12, 12)
+    return op.Attention(q, x @ matrix(12, 12, 2), q, heads=3, key_heads=3, scale=0.5)
+
+
+@rewrites(
+    {
+        "bert": ("MatMul Split Attention", bert, TOKENS, ("2", 1, 1, "5")),
+        "cross-attention": ("MatMul MatMul Split Attention", bert, TOKENS, (7,), ("2", "7", 12)),
+        "packed projections": ("MatMul Split Attention", packed, TOKENS),
+        "a guard with a finite mask": ("Where Attention", lambda *x: guarded(*x, -3e38), HEADS, HEADS, HEADS, BLIND),
+        "a guard that is needed": (
+            "Where ReduceMax Greater Cast Max Attention Reshape Transpose Mul Transpose Reshape",
+            lambda *x: guarded(*x, -np.inf), HEADS, HEADS, HEADS, BLIND,
+        ),
+        "a filled mask": ("Attention", lambda *x: filled(*x, -np.inf), HEADS, HEADS, HEADS),
+        "a fill that scores could outweigh": (
+            "Transpose MatMul Div Where Softmax MatMul Transpose Reshape", lambda *x: filled(*x, -3.0), HEADS, HEADS, HEADS,
+        ),
+        "grouped queries": ("Attention", grouped, (2, 6, 5, 2), (2, 2, 5, 2), (2, 2, 5, 2)),
+        "heads in the batch": (
+            "Unsqueeze Attention", lambda q, k, v, mask: op.Softmax(q @ op.Transpose(k, perm=(0, 2, 1)) + mask) @ v,
+            (6, 5, 4), (6, 7, 4), (6, 7, 3), (6, 5, 7),
+        ),
+        "weights that are an output": ("Transpose MatMul Softmax MatMul", exposed, HEADS, HEADS, HEADS),
+        "a softmax over the queries": (
+            "Transpose MatMul Softmax MatMul", lambda q, k, v: op.Softmax(scores(q, k), axis=2) @ v, HEADS, HEADS, HEADS,
+        ),
+        "a projection that is read twice": ("MatMul MatMul Attention", shared_query, TOKENS),
+    }
+)  # fmt: skip
+def test_attention_is_found_only_where_it_is_exact(remaining, build, inputs):
+    assert operators(rewritten(build, inputs)) == remaining
