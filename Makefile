@@ -10,7 +10,7 @@ SOURCES := $(shell find ext armnn_py/_ext -name '*.pyx' -o -name '*.pxd' -o -nam
 # and `build_ext`, which keeps its work in build/, does the rest.
 INSTALL := ARMNN_BUILD_ONLY=nothing $(PIP) --no-build-isolation --editable
 
-.PHONY: run build test lint wheel test-arm release-check clean
+.PHONY: run build test sanitize lint benchmark wheel test-arm release-check clean
 
 run: build
 	$(BIN)/armnn-tui $(ARGS)
@@ -18,7 +18,10 @@ run: build
 build: $(VENV)/built
 
 test: build $(VENV)/has-test
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+sanitize: $(VENV)/has-test
+	tools/sanitize.sh $(BIN)/python $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
@@ -26,6 +29,11 @@ lint: $(VENV)/has-lint
 	$(BIN)/cython-lint ext armnn_py/_ext
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# OpenVINO comes without its dependencies, which leaves out its telemetry.
+benchmark: build $(VENV)/has-benchmark $(VENV)/has-export
+	$(PIP) --no-deps openvino
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # The sdist, and the wheel built from it.
 wheel: $(VENV)/has-release
