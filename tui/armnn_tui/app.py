@@ -14,20 +14,21 @@ from textual.screen import Screen
 
 from armnn_py.inputs import input_shapes, open_inputs
 from armnn_py.inspection import chrome_trace
+from armnn_py.optimizer.edges import TRANSFERS
 from armnn_tui.dialogs.backends import BackendsDialog, PinDialog
 from armnn_tui.dialogs.form import Field, Form
 from armnn_tui.dialogs.help import HelpDialog
 from armnn_tui.model_session import ModelSession
 from armnn_tui.screen import MainScreen
 from armnn_tui.session import Failed, Session
-from armnn_tui.text import TRANSFERS, counted, plain
+from armnn_tui.text import counted, plain
 from armnn_tui.themes import DARK, LIGHT
 from armnn_tui.watch import Watch
 
 ACTIONS = [
     Binding("r", "run", "Run", tooltip="Run once, or finish the paused run"),
     Binding("c", "repeat", "Repeat", tooltip="Run continuously with a latency plot, or stop"),
-    Binding("space", "pause", "Pause", key_display="␣", tooltip="Pause or resume (the space bar)"),
+    Binding("space", "pause", "Pause", tooltip="Pause or resume"),
     Binding("s", "step", "Step", tooltip="Run one layer"),
     Binding("question_mark", "help", "Help", tooltip="Explain the keys and the marks"),
     Binding("q", "quit", "Quit", tooltip="Leave"),

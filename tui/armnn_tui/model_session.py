@@ -73,7 +73,7 @@ class ModelSession(Session):
             self.post(Failed(explained(fault), fatal=True))
             return
         self._load()
-        if open_inputs(self.network) and not self.options.inputs and not self.options.shape:
+        if self.options.model and open_inputs(self.network) and not (self.options.inputs or self.options.shape):
             self.post(ShapesWanted())
         else:
             self._feed(self.options)

@@ -70,7 +70,7 @@ class MainScreen(Screen[None]):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.query_one("#search").display = False
+        self.query_one("#search").display = self.query_one("#latency").display = False
         self.app.theme_changed_signal.subscribe(self, lambda _: self._restyle())
         self.draw()
 
@@ -129,7 +129,9 @@ class MainScreen(Screen[None]):
         self.query_one("#waiting").display = not ready
         self.query_one(LoadingIndicator).auto_refresh = None if ready else 1 / 16
         details.display = self.view.DETAILS and (width >= WIDE if self._details is None else self._details)
-        latency.display = bool(snapshot and snapshot.latencies) and (status.repeating or height >= TALL)
+        latency.display = bool(snapshot and snapshot.latencies) and (
+            status.repeating or (latency.display and height >= TALL)
+        )
         if snapshot:
             self.view.show(snapshot, self.selected)
             if details.display:

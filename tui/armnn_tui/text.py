@@ -1,5 +1,9 @@
 """Short forms for a narrow screen. Whatever comes from a model goes through `plain`, and is never markup."""
 
+import re
+from functools import partial
+from itertools import dropwhile
+
 from rich.text import Text
 
 from armnn_py.cli.text import counted, duration, plain, size
@@ -7,20 +11,19 @@ from armnn_py.inputs import Guess
 from armnn_py.inspection import LayerReport, TensorReport
 
 __all__ = [
-    "TRANSFERS",
     "brief",
     "counted",
     "duration",
-    "ending",
     "fitted",
     "guessed",
     "operation",
     "plain",
     "remarks",
+    "shortened",
     "size",
 ]
 
-TRANSFERS = {"MemCopy": "copy", "MemImport": "import"}
+_NUMBERED = re.compile(r"^(\D)\D*(\d+)$")  # As in stages.3, which is shortened to s3.
 
 
 def fitted(text: Text, width: int, right: bool = False) -> Text:
@@ -33,12 +36,26 @@ def fitted(text: Text, width: int, right: bool = False) -> Text:
     return text
 
 
-def ending(name: str, width: int) -> str:
-    return name if len(name) <= width else "…" + name[len(name) - width + 1 :]
+def shortened(name: str, width: int) -> str:
+    """A long path is told from its neighbours by its numbers and its end, so those are kept longest."""
+    if len(name) <= width:
+        return name
+    *folders, last = name.split("/")
+    folders = list(dropwhile(lambda folder: not _NUMBERED.search(folder), folders))
+    if not folders:
+        return "…" + name[len(name) - width + 1 :]
+    for shorten in (str, partial(_NUMBERED.sub, r"\1\2")):
+        folders = list(map(shorten, folders))
+        if len(short := "…" + "/".join([*folders, last])) <= width:
+            return short
+    while len(short) > width and (wordy := [folder for folder in folders if not _NUMBERED.search(folder)]):
+        folders.remove(wordy[0])
+        short = "…" + "/".join([*folders, last])
+    return short
 
 
 def brief(tensor: TensorReport) -> str:
-    """As in f32 1×3×224×224."""
+    """A short type and the shape. The type of a quantised tensor begins with q."""
     if not tensor.text.endswith("]"):
         return plain(tensor.text)
     element = tensor.dtype.replace("float", "f").replace("uint", "u").replace("int", "i")
@@ -63,4 +80,4 @@ def remarks(layer: LayerReport) -> list[str]:
 
 
 def guessed(guess: Guess) -> str:
-    return f"{plain(guess.label or f'class {guess.index}')} {guess.score:.3g}"
+    return f"{plain(guess.label or f'class {guess.index}')} ({guess.score:#.3g})"

@@ -20,7 +20,9 @@ class Dialog(ModalScreen[Answer | None]):
         width: 76; max-width: 100%; height: auto; max-height: 100%; padding: 1 2; background: $surface;
         border: round $primary; border-title-style: bold; border-subtitle-color: $text-muted;
     }
-    Dialog OptionList, Dialog OptionList:focus { height: auto; border: none; padding: 0; background: $surface; background-tint: transparent; }
+    Dialog OptionList, Dialog OptionList:focus {
+        height: auto; border: none; padding: 0; background: $surface; background-tint: transparent;
+    }
     Dialog OptionList > .option-list--option-highlighted, Dialog OptionList:focus > .option-list--option-highlighted {
         background: $primary 25%; color: $foreground; text-style: none;
     }

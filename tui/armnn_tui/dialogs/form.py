@@ -24,7 +24,7 @@ class Field:
 class Form(Dialog[dict[str, str]]):
     """`check` is given the answers, and raises an ArmnnError to have them corrected."""
 
-    DEFAULT_CSS = "Form Input { margin-bottom: 1; background: $panel; } Form #fault { color: $error; }"
+    DEFAULT_CSS = "Form Input { margin-bottom: 1; background: $panel; } Form #objection { color: $error; }"
 
     def __init__(self, title: str, fields: Sequence[Field], check: Callable[[dict[str, str]], object] = dict) -> None:
         super().__init__(title)
@@ -34,7 +34,7 @@ class Form(Dialog[dict[str, str]]):
         for field in self._fields:
             yield Static(Text.assemble((plain(field.name), "bold"), "  ", (plain(field.note), palette(self).muted)))
             yield Input(field.value, name=field.name, compact=True)
-        yield Static(id="fault")
+        yield Static(id="objection")
         yield Horizontal(
             Button("Cancel", compact=True, action="screen.dismiss"),
             Button("OK", "primary", compact=True, action="screen.accept"),
@@ -48,6 +48,6 @@ class Form(Dialog[dict[str, str]]):
         try:
             self._check(answers)
         except ArmnnError as fault:
-            self.query_one("#fault", Static).update(Text(plain(fault)))
+            self.query_one("#objection", Static).update(Text(plain(fault)))
         else:
             self.dismiss(answers)

@@ -12,9 +12,9 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from armnn_tui.graph.layout import Box, Layout, Route, Wire
+from armnn_tui.graph.layout import SPINE, Box, Layout, Route, Wire
 from armnn_tui.graph.nodes import Node
-from armnn_tui.text import ending, fitted, plain
+from armnn_tui.text import fitted, plain, shortened
 from armnn_tui.themes import Palette
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
@@ -96,14 +96,10 @@ class Band:
             """A border with text where the ports leave room."""
             characters = [ends[0], *(port if box.x + x in ports else across for x in range(1, width - 1)), ends[1]]
             stop = min((x - box.x - 1 for x in ports if x - box.x > 3), default=width - 2)
-            right = fitted(right, min(right.cell_len, stop // 2))
-            left = fitted(left, min(left.cell_len, stop - 4 - right.cell_len))
-            parts = ("".join(characters[:4]), left, "".join(characters[4 + left.cell_len : stop - right.cell_len]))
-            return (
-                Text.assemble(*parts, right, "".join(characters[stop:]), style=style)
-                if stop > 6
-                else Text("".join(characters), style)
-            )
+            left = fitted(left, min(left.cell_len, stop - 4))
+            right = right if left.cell_len + right.cell_len <= stop - 4 else Text()
+            before, between = "".join(characters[:4]), "".join(characters[4 + left.cell_len : stop - right.cell_len])
+            return Text.assemble(before, left, between, right, "".join(characters[stop:]), style=style)
 
         def padded(text: Text) -> Text:
             return Text.assemble(" ", text, " ") if text else text
@@ -112,7 +108,7 @@ class Band:
         lines = [edge(top_left + top_right, set(box.ports.values()), "▼", title, Text())]
         for index, line in enumerate(box.node.lines):
             colour = colours.bad if index and line.startswith("✗") else colours.muted if index else colours.text
-            body = fitted(Text(plain(line) if index else ending(plain(line), width - 4), colour), width - 4)
+            body = fitted(Text(plain(line) if index else shortened(plain(line), width - 4), colour), width - 4)
             lines.append(Text.assemble(upright, " ", body, " ", upright, style=style))
         outlets = [wire for wire in box.outputs if wire.readers]
         ends = bottom_left + bottom_right
@@ -123,10 +119,11 @@ class Band:
             self._down(wire, wire.x, len(lines), self._gap)
 
     def _labels(self, box: Box, label: Callable[[Hashable], Text]) -> None:
-        stops = [wire.x for wire in box.outputs[1:]] + [box.x + self._layout.box_width]
-        for wire, stop in zip(box.outputs, stops, strict=False):
-            if wire.readers and stop - wire.x > 4:
-                self._texts[self._gap][wire.x + 2] = fitted(label(wire.key), stop - wire.x - 2)
+        """One line under the box, for all of its outputs."""
+        labels = {text.plain: text for text in (label(wire.key) for wire in box.outputs if wire.readers)}
+        start = box.x + SPINE + 2
+        stop = min((wire.x - 1 for wire in box.outputs[1:]), default=box.x + self._layout.box_width)
+        self._texts[len(box.node.lines) + 2][start] = fitted(Text(" · ").join(labels.values()), stop - start)
 
     def strips(self, console: Console) -> list[Strip]:
         styles = Style(color=self._colours.muted), Style(color=self._colours.accent, bold=True)

@@ -19,7 +19,9 @@ from armnn_tui.graph.nodes import Node
 
 SPINE = 2
 """The offset in a box of its first output, and of the input that comes straight down."""
-_SIDE_PORTS = 3  # Further inputs join the last.
+_NARROWEST_BOX, _WIDEST_BOX = 32, 50
+_USUAL_COLUMN = 38  # A box and its gutter.
+_SIDE_PORTS = 3  # Further wires share the last.
 _LOOK_BACK = 8  # Ranks. A branch may start this far above the lowest box; further would only lengthen its lanes.
 
 
@@ -58,11 +60,19 @@ class Route:
     track: int
 
 
+def lay_out(nodes: Sequence[Node], room: int) -> Layout:
+    """With as many columns as fit. If the lanes leave no room for those, with one fewer."""
+    columns = max(1, room // _USUAL_COLUMN)
+    layout = Layout(nodes, columns, room)
+    return layout if layout.width <= room or columns == 1 else Layout(nodes, columns - 1, room)
+
+
 class Layout:
     """`nodes` are in an order in which they can run. A node without inputs goes just above its first reader."""
 
-    def __init__(self, nodes: Sequence[Node], columns: int, box_width: int) -> None:
-        self.box_width, self._columns = box_width, columns
+    def __init__(self, nodes: Sequence[Node], columns: int, room: int) -> None:
+        """Boxes are as wide as `room` allows, within limits."""
+        self._columns, self._room = columns, room
         self.ranks: list[list[Box]] = []
         self.boxes: dict[Node, Box] = {}
         self._wires: dict[Hashable, Wire] = {}
@@ -82,9 +92,10 @@ class Layout:
 
     def _place_all(self, nodes: Sequence[Node]) -> None:
         read = {key for node in nodes for key in node.inputs}
+        made = {key for node in nodes for key in node.outputs}
         waiting: dict[Hashable, Node] = {}
         for node in nodes:
-            if not node.inputs and not read.isdisjoint(node.outputs):
+            if made.isdisjoint(node.inputs) and not read.isdisjoint(node.outputs):
                 waiting.update(dict.fromkeys(node.outputs, node))
                 continue
             for key in node.inputs:
@@ -133,12 +144,13 @@ class Layout:
             heapq.heappush(busy[gutter], (wire.last, lane))
             places[wire] = gutter, lane
         widths = [2 * (len(taken) + len(spare)) + 1 for taken, spare in zip(busy, free, strict=True)]
+        self.box_width = max(_NARROWEST_BOX, min((self._room - sum(widths)) // columns, _WIDEST_BOX))
         starts = [0, *accumulate(width + self.box_width for width in widths)]
         for box in self.boxes.values():
             box.x = starts[box.column] + widths[box.column]
-            pitch = max(2, (self.box_width - 4) // max(len(box.outputs), 1) & ~1)
-            for index, wire in enumerate(box.outputs):
-                wire.x = wire.lane = box.x + min(SPINE + index * pitch, self.box_width - 3 & ~1)
+            for index, wire in enumerate(reversed(box.outputs)):
+                offset = (self.box_width - 3 & ~1) - 2 * min(index, _SIDE_PORTS - 1)
+                wire.x = wire.lane = box.x + (SPINE if wire is box.outputs[0] else offset)
             if box.outputs and box.outputs[0].readers:
                 self._spines[box.rank + 1, box.column] = box.outputs[0]
         for wire, (gutter, lane) in places.items():

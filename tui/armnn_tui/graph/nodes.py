@@ -19,7 +19,7 @@ class Node:
     outputs: tuple[Hashable, ...]
     """Names of tensors, or the branches of a control-flow layer."""
     layer: str | None = None
-    """None for an input or an output."""
+    """None for an input, an output, or the start of a branch."""
 
 
 class Branch(NamedTuple):
@@ -47,8 +47,10 @@ def nodes_of(graph: Placement, compact: bool = False) -> list[Node]:
             inner = [each for member in layers for each in nested(member)]
             made = dict.fromkeys(key for each in inner for key in each.outputs)
             read = {key for each in inner for key in each.inputs}
+            entry = (branch, "inputs")
+            yield Node(f"{branch.name} of {layer.name}", (), (branch,), (entry,))
             for each in inner:
-                yield replace(each, inputs=tuple(key if key in made else branch for key in each.inputs) or (branch,))
+                yield replace(each, inputs=tuple(key if key in made else entry for key in each.inputs) or (entry,))
             ends += [key for key in made if key not in read]
         yield replace(node, title=f"end of {node.title}", lines=(), inputs=tuple(ends))
 

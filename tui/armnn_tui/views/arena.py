@@ -20,7 +20,7 @@ from armnn_tui.widgets.pixels import pixel_line
 from armnn_tui.widgets.plot import Plot, span
 
 _SHADES = (0.0, 0.22, 0.11, 0.33)  # How far neighbours fade into the background, to tell them apart.
-_NOT_LIVE = 0.55
+_NOT_LIVE = 0.5
 
 
 def kind_colours(colours: Palette) -> dict[str, str]:
@@ -81,7 +81,8 @@ class ArenaMap(Widget):
         shades: list[str | None] = []
         for tenant in tenants:
             live = self._held and self.cursor is not None and tenant.first <= self.cursor <= tenant.last
-            fade = _SHADES[tenant.first % len(_SHADES)] / 2 + (0 if live else _NOT_LIVE)
+            fade = _SHADES[tenant.first % len(_SHADES)]
+            fade = fade if live else _NOT_LIVE + fade * 0.7
             shades.append(_faded(kinds[tenant.kind], background, fade))
         shades.append(None)
         under = [x for x in range(width) if self.cursor in span(x, width, len(self._layers))]

@@ -40,7 +40,7 @@ class ComparisonView(View):
 
     def compose(self) -> ComposeResult:
         columns: list[Column[LayerComparison]] = [
-            Column("Layer", 10, lambda x: x.name, stretch=3, tail=True),
+            Column("Layer", 10, lambda x: x.name, stretch=3, path=True),
             Column("Operator", 9, lambda x: x.op, stretch=1),
             Column("Backend", 8, lambda x: palette(self).badge(x.backend)),
             *self._error_columns("Own error", lambda x: x.own_error),

@@ -8,7 +8,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from armnn_py.inspection import LayerReport, TensorReport
-from armnn_tui.text import duration, operation, plain, size
+from armnn_tui.text import duration, operation, plain, shortened, size
 from armnn_tui.themes import Palette, palette
 from armnn_tui.watch import Snapshot
 
@@ -20,18 +20,21 @@ class Details(VerticalScroll):
 
     def show(self, snapshot: Snapshot, selected: str | None) -> None:
         layer = snapshot.layers.get(selected) if selected is not None else None
-        text = Text("\n").join(_describe(layer, snapshot, palette(self)) if layer else ())
+        text = Text("\n").join(_describe(layer, snapshot, palette(self), (self.size.width or 50) - 2) if layer else ())
         if text != self.text:
             self.text = text
             self.query_one(Static).update(text)
 
 
-def _describe(layer: LayerReport, snapshot: Snapshot, colours: Palette) -> Iterator[Text]:
+def _describe(layer: LayerReport, snapshot: Snapshot, colours: Palette, width: int) -> Iterator[Text]:
     def heading(title: str) -> Text:
         return Text(f"\n{title}", f"bold {colours.accent}")
 
     def entry(name: str, value: str, colour: str = "") -> Text:
         return Text.assemble((f"{plain(name):<9} ", colours.muted), (plain(value), colour))
+
+    def named(what: str, name: str) -> Text:
+        return Text.assemble(plain(what), " ", (shortened(plain(name), max(12, width - len(what) - 1)), colours.muted))
 
     yield Text.assemble((plain(operation(layer)), "bold"), "  ", colours.badge(layer.backend))
     yield Text(plain(layer.name))
@@ -55,7 +58,7 @@ def _describe(layer: LayerReport, snapshot: Snapshot, colours: Palette) -> Itera
         yield from (entry(name, value) for name, value in facts.items() if value)
     if len(layer.sources) > 1:
         yield heading("Replaces")
-        yield from (Text.assemble(plain(x.op), " ", (plain(x.name), colours.muted)) for x in layer.sources)
+        yield from (named(x.op, x.name) for x in layer.sources)
     if layer.attributes:
         yield heading("Attributes")
         yield from (entry(name, value) for name, value in layer.attributes.items())
@@ -63,8 +66,8 @@ def _describe(layer: LayerReport, snapshot: Snapshot, colours: Palette) -> Itera
         if tensors:
             yield heading(title)
         for tensor in tensors:
-            yield Text.assemble(plain(tensor.text), " ", (plain(tensor.name), colours.muted))
-            yield from (Text(f"  {plain(fact)}", colours.muted) for fact in _handle(tensor) if fact)
+            yield named(tensor.text, tensor.name)
+            yield from (Text(f"  {plain(fact)}", colours.muted) for fact in _handle(tensor, width - 2) if fact)
 
 
 def _segment(layer: LayerReport, snapshot: Snapshot) -> str:
@@ -74,16 +77,12 @@ def _segment(layer: LayerReport, snapshot: Snapshot) -> str:
     return f"{layer.segment + 1} of {count}" if count > 1 else ""
 
 
-def _handle(tensor: TensorReport) -> tuple[str, ...]:
-    where = {
-        "arena": "in the arena",
-        "view": f"a view of {tensor.parent}",
-        "in place": f"in place over {tensor.parent}",
-        "caller": "in the caller's memory",
-    }.get(tensor.storage, "")
-    offset = "" if tensor.offset is None else f", at offset {tensor.offset:,}"
+def _handle(tensor: TensorReport, width: int) -> tuple[str, ...]:
+    place = "of host memory" if tensor.offset is None else f"at offset {tensor.offset:,} of the arena"
+    sharing = "in place over " if tensor.storage == "in place" else "a view of "
     return (
-        where and f"{size(tensor.nbytes or 0)} {where}{offset}",
+        "" if tensor.storage in ("", "constant") else f"{size(tensor.nbytes)} {place}",
+        tensor.parent and sharing + shortened(tensor.parent, width - len(sharing)),
         tensor.factory,
         tensor.quantization,
         f"the file's axes in the order {list(tensor.permutation)}" if tensor.permutation else "",

@@ -26,8 +26,8 @@ class FactoriesView(View):
 
     def compose(self) -> ComposeResult:
         columns: list[Column[Edge]] = [
-            Column("Tensor", 14, lambda edge: edge.tensor, stretch=2, tail=True),
-            Column("Reader", 14, lambda edge: edge.reader or "(the host)", stretch=2, tail=True),
+            Column("Tensor", 14, lambda edge: edge.tensor, stretch=2, path=True),
+            Column("Reader", 14, lambda edge: edge.reader or "(the host)", stretch=2, path=True),
             Column("From", 10, lambda edge: self._factory(edge.source)),
             Column("To", 10, lambda edge: self._factory(edge.target)),
             Column("Strategy", 9, self._strategy),

@@ -19,11 +19,11 @@ class LayersView(View):
 
     def compose(self) -> ComposeResult:
         columns: list[Column[LayerReport]] = [
-            Column("Layer", 10, lambda x: "  " * x.depth + x.name, stretch=3, tail=True),
+            Column("Layer", 10, lambda x: "  " * x.depth + x.name, stretch=5, path=True),
             Column("Operator", 9, operation, stretch=2),
             Column("Backend", 8, lambda x: palette(self).badge(x.backend)),
-            Column("Kernel", 12, self._kernel, stretch=2, needs=100),
-            Column("Output", 16, lambda x: ", ".join(map(brief, x.outputs)), stretch=1),
+            Column("Kernel", 14, self._kernel, stretch=1, needs=100),
+            Column("Output", 17, lambda x: ", ".join(dict.fromkeys(map(brief, x.outputs)))),
             self._timed("Time", 8, lambda x: x.seconds, duration),
             self._timed("Share", 6, lambda x: x.share, "{:.1%}".format),
             Column("", 8, self._meter, needs=120),
@@ -47,7 +47,8 @@ class LayersView(View):
 
     def _kernel(self, layer: LayerReport) -> Text:
         return Text.assemble(
-            ("".join(f"{each} " for each in remarks(layer)), palette(self).notice), plain(layer.kernel)
+            ("".join(f"{each} " for each in remarks(layer)), palette(self).notice),
+            "" if layer.elided else plain(layer.kernel),
         )
 
     def _meter(self, layer: LayerReport) -> Text:

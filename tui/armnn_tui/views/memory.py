@@ -50,10 +50,6 @@ class MemoryView(View):
     MemoryView #legend { height: 1; padding: 0 1; }
     MemoryView Plot { height: 3; }
     MemoryView Table { height: 6; }
-    .-tall MemoryView Plot { height: 7; }
-    .-tall MemoryView Table { height: 10; }
-    .-wide MemoryView { layout: horizontal; }
-    .-wide MemoryView Table { width: 72; height: 1fr; margin-left: 1; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,h", "move(-1)", show=False),
@@ -65,7 +61,7 @@ class MemoryView(View):
             Column("Seconds", 10, lambda x: f"{(x.time - self._origin) / 1e9:.5f}", lambda x: x.time),
             Column("Event", 9, self._kind),
             Column("Manager", 8, lambda x: x.manager),
-            Column("What", 12, lambda x: x.what, stretch=1, tail=True),
+            Column("What", 12, lambda x: x.what, stretch=1, path=True),
             Column("Size", 9, lambda x: size(x.size), lambda x: x.size),
             Column("Offset", 10, lambda x: "" if x.offset is None else f"{x.offset:,}", lambda x: x.offset),
         ]
@@ -97,6 +93,7 @@ class MemoryView(View):
             widget.display = index < len(arenas)
             if report and widget.display:
                 held = snapshot.held.get(arenas[index].manager, 0)
+                widget.styles.height = f"{arenas[index].size ** 0.5:.0f}fr"  # Larger, but leaving the small ones room.
                 widget.border_title = self._title(arenas[index], held)
                 widget.show(arenas[index], report.layers, cursor, bool(held))
         in_use = [sum(sizes) for sizes in zip(*(arena.in_use for arena in arenas), strict=True)]

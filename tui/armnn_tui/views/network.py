@@ -14,22 +14,24 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from armnn_py.inspection import LayerReport, Placement, TensorReport
+from armnn_py.optimizer.edges import TRANSFERS
 from armnn_tui.graph.drawing import DASHED, DOUBLE, HEAVY, THIN, Band, Look
-from armnn_tui.graph.layout import Box, Layout
-from armnn_tui.graph.nodes import Branch, Node, nodes_of
-from armnn_tui.text import TRANSFERS, brief, duration, plain, remarks
+from armnn_tui.graph.layout import Box, Layout, lay_out
+from armnn_tui.graph.nodes import Node, nodes_of
+from armnn_tui.text import brief, duration, remarks
 from armnn_tui.themes import palette
 from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot
 
-_BOX_WIDTHS = range(34, 45)
-_GUTTER = 4  # What a column is expected to need beside it.
 _KEPT_BANDS = 64
 
 
 class NetworkView(View, ScrollView, can_focus=True):
     TITLE, DETAILS = "Network", True
-    DEFAULT_CSS = "NetworkView { background: $background; scrollbar-gutter: stable; }"
+    DEFAULT_CSS = """
+    NetworkView { background: $background; overflow: auto scroll; }
+    NetworkView.-file { border-top: solid $warning; }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(0, -1)", show=False),
         Binding("down,j", "move(0, 1)", show=False),
@@ -64,18 +66,16 @@ class NetworkView(View, ScrollView, can_focus=True):
                 self._layers = {x.name: heirs[x.sources[0].name] for x in graph.layers if x.sources[0].name in heirs}
             self._tensors = {t.name: t for t in (*graph.inputs, *(t for x in graph.layers for t in x.outputs))}
         room = self.size.width - self.styles.scrollbar_size_vertical
-        columns = max(1, room // (_BOX_WIDTHS[0] + _GUTTER))
-        width = min(_BOX_WIDTHS, key=lambda width: abs(room // columns - _GUTTER - width))
-        if room > 0 and (key := (snapshot.watch, self.of_file, self._compact, columns, width)) != self._key:
+        if room > 0 and (key := (snapshot.watch, self.of_file, self._compact, room)) != self._key:
             self._key = key
-            self.run_worker(partial(self._lay_out, key, graph, columns, width), thread=True)
+            self.run_worker(partial(self._lay_out, key, graph, room), thread=True)
         if moved:
             self._follow_selection()
         self._bands.clear()
         self.refresh()
 
-    def _lay_out(self, key: object, graph: Placement, columns: int, width: int) -> None:
-        self.call_later(self._adopt, key, Layout(nodes_of(graph, self._compact), columns, width))
+    def _lay_out(self, key: object, graph: Placement, room: int) -> None:
+        self.call_later(self._adopt, key, lay_out(nodes_of(graph, self._compact), room))
 
     def _adopt(self, key: object, drawing: Layout) -> None:
         if key == self._key:
@@ -130,7 +130,8 @@ class NetworkView(View, ScrollView, can_focus=True):
             self.notify("The program keeps only the optimised graph.", severity="warning")
             return
         self.of_file = not self.of_file
-        self.notify(f"The {'graph in the file' if self.of_file else 'optimised graph'}.", timeout=1.5)
+        self.set_class(self.of_file, "-file")
+        self.border_title = "The graph in the file, marked with the backend that does each node's work"
         self.redraw()
 
     def action_zoom(self) -> None:
@@ -165,8 +166,6 @@ class NetworkView(View, ScrollView, can_focus=True):
 
     def _label(self, key: Hashable) -> Text:
         colours = palette(self)
-        if isinstance(key, Branch):
-            return Text(plain(key.name), f"italic {colours.text}")
         if (tensor := self._tensors.get(key)) is None:
             return Text()
         shared = {"view": " ⊂ view", "in place": " ↻ in place"}.get(tensor.storage, "")

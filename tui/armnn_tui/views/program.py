@@ -10,7 +10,7 @@ from textual.widgets import Log
 
 from armnn_tui.session import Status
 from armnn_tui.summary import backend_counts
-from armnn_tui.text import duration, plain, size
+from armnn_tui.text import brief, duration, plain, size
 from armnn_tui.themes import palette
 from armnn_tui.views.view import View
 from armnn_tui.watch import Snapshot
@@ -21,11 +21,9 @@ from armnn_tui.widgets.table import Column, Table
 class ProgramView(View):
     TITLE = "Program"
     DEFAULT_CSS = """
-    ProgramView > Table { height: 5; }
-    .-tall ProgramView > Table { height: 9; }
+    ProgramView > Table { height: auto; min-height: 2; max-height: 40%; }
     ProgramView > Plot, ProgramView > Log { border-top: solid $border-blurred; border-title-color: $foreground; }
     ProgramView > Plot { height: 4; }
-    .-tall ProgramView > Plot { height: 9; }
     ProgramView > Log { background: $background; padding: 0 1; overflow: auto auto; }
     """
 
@@ -36,6 +34,7 @@ class ProgramView(View):
     def compose(self) -> ComposeResult:
         columns: list[Column[Snapshot]] = [
             Column("Network", 10, lambda x: x.watch.title, stretch=1),
+            Column("Input", 18, lambda x: ", ".join(map(brief, x.placement.inputs)), stretch=1, needs=100),
             Column("Layers", 22, lambda x: backend_counts(x.placement, palette(self)), stretch=1),
             Column("Runs", 6, lambda x: f"{x.runs:,}", lambda x: x.runs),
             Column(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -41,11 +42,9 @@ class TensorView(View):
     DEFAULT_CSS = """
     TensorView { layout: horizontal; }
     TensorView > Table { width: 24; margin-right: 1; }
-    .-wide TensorView > Table { width: 60; }
     TensorView Static { height: auto; min-height: 3; }
     TensorView Plot, TensorView HeatMap { border-top: solid $border-blurred; border-title-color: $foreground; }
     TensorView Plot { height: 5; }
-    .-tall TensorView Plot { height: 9; }
     TensorView HeatMap { height: 1fr; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -59,12 +58,12 @@ class TensorView(View):
 
     def compose(self) -> ComposeResult:
         columns: list[Column[Row]] = [
-            Column("Tensor", 8, lambda row: row.tensor.name, stretch=1, tail=True),
+            Column("Tensor", 8, lambda row: row.tensor.name, stretch=1, path=True),
             Column("Shape", 20, lambda row: brief(row.tensor), needs=50),
         ]
         self.table, self.figures = Table(columns, empty="No tensor matches."), Static()
-        self.histogram, self.heat = Plot("{:,.0f}".format), HeatMap()
-        self.histogram.border_title = "Histogram"
+        self.histogram, self.heat = Plot(lambda height: f"{math.expm1(height):,.0f}"), HeatMap()
+        self.histogram.border_title = "Histogram, on a logarithmic scale"
         self.statistics: TensorStatistics | None = None
         self.row: Row | None = None
         self._value: Any = _PENDING
@@ -101,7 +100,7 @@ class TensorView(View):
         if value is self._value:
             self.statistics = statistics
             ends = ("", "") if statistics.min is None else (f"{statistics.min:.4g}", f"{statistics.max:.4g}")
-            self.histogram.show(statistics.histogram, ends=ends)
+            self.histogram.show([math.log1p(count) for count in statistics.histogram], ends=ends)
             self.action_channel(0)
             self.redraw()
 

@@ -31,7 +31,7 @@ def span(column: int, columns: int, count: int) -> range:
 class Plot(Widget):
     """The values fill the width, or with `rolling` each takes one column and the latest are kept."""
 
-    SCALE_WIDTH = 10
+    SCALE_WIDTH = 11
 
     def __init__(self, unit: Callable[[float], str], *, rolling: bool = False, id: str | None = None) -> None:
         super().__init__(id=id)

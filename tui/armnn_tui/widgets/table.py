@@ -16,10 +16,11 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from armnn_tui.text import ending, fitted, plain
+from armnn_tui.text import fitted, plain, shortened
 from armnn_tui.themes import palette
 
 Row = TypeVar("Row")
+_ROOMY = 130
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +34,8 @@ class Column(Generic[Row]):
     """Its share of the spare width."""
     needs: int = 0
     """A narrower table leaves the column out."""
-    tail: bool = False
-    """Too long a cell keeps its end, which is where names differ."""
+    path: bool = False
+    """Its cells are names, which are shortened in their own way."""
 
     def sort_key(self, row: Row) -> Any:
         return -(self.number(row) or 0) if self.number else str(self.cell(row))
@@ -96,7 +97,7 @@ class Table(ScrollView, Generic[Row], can_focus=True):
             self._choose(self.scroll_offset.y + offset.y - 1)
             return
         widths = self._widths()
-        ends = accumulate(width + 1 for _, width in widths)
+        ends = accumulate(width + self._gap for _, width in widths)
         self._sort(next((column for (column, _), end in zip(widths, ends, strict=True) if offset.x <= end), None))
 
     def _sort(self, column: Column[Row] | None) -> None:
@@ -113,10 +114,14 @@ class Table(ScrollView, Generic[Row], can_focus=True):
             self.refresh()
             self.post_message(self.Highlighted(self.rows[self.cursor]))
 
+    @property
+    def _gap(self) -> int:
+        return 2 if self.size.width >= _ROOMY else 1
+
     def _widths(self) -> list[tuple[Column[Row], int]]:
         width = self.size.width - self.styles.scrollbar_size_vertical
         columns = [column for column in self.columns if column.needs <= self.size.width]
-        spare = max(0, width - 1 - sum(column.width + 1 for column in columns))
+        spare = max(0, width - 1 - sum(column.width + self._gap for column in columns))
         shares = sum(column.stretch for column in columns) or 1
         return [(column, column.width + spare * column.stretch // shares) for column in columns]
 
@@ -135,8 +140,8 @@ class Table(ScrollView, Generic[Row], can_focus=True):
             for column, width in self._widths():
                 cell = column.cell(self.rows[index]) if y else self._heading(column)
                 if isinstance(cell, str):
-                    cell = Text(ending(plain(cell), width) if column.tail else plain(cell))
-                line += fitted(cell, width, bool(column.number)) + " "
+                    cell = Text(shortened(plain(cell), width) if column.path else plain(cell))
+                line += fitted(cell, width, bool(column.number)) + " " * self._gap
         elif index == 0:
             line.append(self.empty, colours.muted)
         return Strip(line.render(self.app.console)).adjust_cell_length(self.size.width).apply_style(style)
