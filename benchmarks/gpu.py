@@ -118,7 +118,7 @@ def milliseconds(run: Callable[[], object]) -> float:
     return 1e3 * statistics.median(times[len(times) // 4 :])
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def time_pytorch(work: Work) -> tuple[dict[str, float], np.ndarray]:
     """Its times in float32, and its result."""
     model, arrays = seeded(work.model).cuda(), [*map(torch.from_numpy, inputs_for(work).values())]

@@ -11,16 +11,17 @@ import numpy as np
 
 from armnn_py.backends.contract import Backend, Support, Workload, WorkloadFactory
 from armnn_py.backends.fusion import fuse_elementwise
-from armnn_py.backends.gpu_acc import attention, elementwise, lines, movement, pooling, products
+from armnn_py.backends.gpu_acc import attention, convolution, elementwise, lines, matrices, movement, pooling
 from armnn_py.backends.gpu_acc.device import all_devices, choose_device
 from armnn_py.backends.gpu_acc.memory import FACTORY_ID, DeviceHandleFactory, DeviceMemoryManager, Stream
 from armnn_py.backends.gpu_acc.programs import C_TYPES, Program
 from armnn_py.backends.gpu_acc.tuning import Tuner
+from armnn_py.backends.gpu_acc.weighted import Weighted
 from armnn_py.backends.gpu_acc.workload import WORKLOADS, GpuWorkload
 from armnn_py.graph import Layer, Network
 from armnn_py.memory import TensorHandleFactoryRegistry
 
-__all__ = ["GpuAccBackend", "attention", "elementwise", "lines", "movement", "pooling", "products"]
+__all__ = ["GpuAccBackend", "attention", "convolution", "elementwise", "lines", "matrices", "movement", "pooling"]
 
 
 class GpuWorkloadFactory(WorkloadFactory):
@@ -35,12 +36,11 @@ class GpuWorkloadFactory(WorkloadFactory):
 
     def finalize(self) -> None:
         """Choose tiles, and build every program that a plan can need."""
-        tiled = [workload for workload in self._workloads if isinstance(workload, products.Product)]
-        self._tuner.tune([workload.problem for workload in tiled if workload.problem])
-        for workload in tiled:
-            workload.use(self._tuner)
-        device = self._stream.device
+        multipliers = [each for load in self._workloads if isinstance(load, Weighted) for each in load.multipliers]
+        self._tuner.tune([multiplier.problem for multiplier in multipliers if multiplier.problem])
         programs = {program for workload in self._workloads for program in workload.programs}
+        programs.update(program for multiplier in multipliers for program in multiplier.prepare(self._tuner))
+        device = self._stream.device
         with ThreadPoolExecutor(1 if device.is_cpu else os.cpu_count()) as builders:
             list(builders.map(Program.built, programs, [device] * len(programs)))
 

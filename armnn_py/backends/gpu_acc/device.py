@@ -29,6 +29,8 @@ FORKED = (
 _OUT_OF_MEMORY = (-4, -5, -6, -61)  # Failed allocation, out of resources, out of host memory, invalid buffer size.
 _LARGEST_ALLOCATION = 2**31 - 2**16  # Kernels count elements in an int.
 _USUAL_GROUP = 128
+_HALF_PROBE = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+__kernel void probe(__global uint2 *x, __global float4 *y) { *y = convert_float4(as_half4(*x) * as_half4(x[1])); }"""
 
 _forked = False
 
@@ -94,7 +96,6 @@ class Device:
         self.local_bytes: int = handle.local_mem_size
         self.largest_allocation: int = min(handle.max_mem_alloc_size, _LARGEST_ALLOCATION)
         self.has_long = handle.profile == "FULL_PROFILE" or "cles_khr_int64" in handle.extensions
-        self.has_half = "cl_khr_fp16" in handle.extensions
         kind = "only a CPU, so CpuAcc is faster" if self.is_cpu else f"a GPU with {self.compute_units} compute units"
         self.description = f"{self.name} ({handle.platform.name.strip()}; {kind})"
         self.programs: dict[Any, Any] = {}
@@ -103,6 +104,17 @@ class Device:
     def context(self) -> Any:
         with self.calling():
             return cl.Context([self.handle])
+
+    @cached_property
+    def has_half(self) -> bool:
+        """Whether it computes in half. Some GPUs' drivers do without listing the extension."""
+        listed = "cl_khr_fp16" in self.handle.extensions
+        if listed or self.is_cpu:
+            return listed
+        try:
+            return self.build("half", _HALF_PROBE) is not None
+        except BackendError:
+            return False
 
     @contextmanager
     def calling(self) -> Iterator[None]:

@@ -68,6 +68,7 @@ class Storage:
         heads = "load(i)", "load4(i)", "store(i, v)", "store4(i, v)"
         lines = [f"#define X_{head} ({body})" for head, body in zip(heads, access, strict=True)]
         lines += [f"#define X_type {self.seen}", f"#define X_type4 {self.seen}4"]
+        lines += [f"#define X_IS_HALF {int(self.stored == 'half')}"]
         return [re.sub(r"T(?=4|_sat)", self.stored, re.sub(r"\bX", name, line)) for line in lines]
 
 

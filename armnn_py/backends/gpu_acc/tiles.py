@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from armnn_py.backends.gpu_acc.device import Device
+from armnn_py.backends.gpu_acc.expressions import epilogue_formula
 from armnn_py.backends.gpu_acc.pooling import window_sizes
 from armnn_py.backends.gpu_acc.programs import Program
 from armnn_py.backends.gpu_acc.views import View, pieces, whole_quads
 from armnn_py.backends.gpu_acc.workload import FLOAT, Commands
 from armnn_py.ops.window import Window
 
+_REGISTERS = 56_000  # That the work-groups on one compute unit can use, roughly.
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 POINTWISE_SIZES = window_sizes(Window(*[(1, 1)] * 6)) | dict.fromkeys(("height", "width", "channels", "input_zero"), 0)
 """A product without a window reads none of these."""
+PLAIN = epilogue_formula(None, biased=False)
+PLAIN_PRODUCT = Program.of(
+    "product", dict.fromkeys(("y", "x", "w", "partial"), FLOAT), PLAIN, ALIGNED=1, INTEGER=0, HALVES=0, POINTWISE=1
+)
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(NamedTuple):
     """`batch` products of [rows, depth] by [depth, columns]."""
 
     batch: int
@@ -72,7 +78,7 @@ class Tiling:
         literals: Sequence[float],
     ) -> None:
         """`views` are the program's tensors, apart from the last, which is the partial sums."""
-        tile, program, (batch, rows, columns, depth) = self.tile, self.tile.applied_to(program), astuple(problem)
+        tile, program, (batch, rows, columns, depth) = self.tile, self.tile.applied_to(program), problem
         step, quads = tile.depth * tile.teams, pieces(columns, 4)
         split_depth = max(pieces(depth, self.splits * step), 1) * step
         splits = max(pieces(depth, split_depth), 1)
@@ -94,11 +100,12 @@ FOR_A_CPU = Tile(16, 32, 8, 4, 8, stages=1)
 """A CPU runs a group's work-items one after another, and compiles slowly, so one tile serves all sizes."""
 USUAL = (
     Tile(128, 64, 16, 8, 8),
-    Tile(64, 64, 16, 8, 4),
+    Tile(64, 64, 16, 8, 8),
     Tile(128, 32, 16, 8, 4),
-    Tile(32, 64, 16, 4, 4),
-    Tile(32, 32, 16, 4, 4, 4),
-    Tile(16, 32, 16, 4, 4, 4),
+    Tile(32, 32, 16, 4, 4, teams=2),
+    Tile(32, 64, 16, 8, 4, teams=4, stages=1),
+    Tile(16, 32, 16, 4, 4, teams=8, stages=1),
+    Tile(16, 16, 16, 4, 4, teams=16, stages=1),
 )
 CANDIDATES = USUAL
 
@@ -123,24 +130,21 @@ def _groups(problem: Problem, tile: Tile) -> int:
 
 
 def estimate(problem: Problem, tiling: Tiling, units: int) -> float:
+    """Microseconds on a large GPU, fitted to measurements. On others, only the order is meant to hold."""
     tile, splits = tiling.tile, tiling.splits
-    load, steps = (
-        pieces(_groups(problem, tile) * splits, units),
-        pieces(problem.depth, splits * tile.depth * tile.teams),
-    )
-    work = (
-        tile.rows
-        * tile.columns
-        * tile.depth
-        * tile.teams
-        / 128
-        * (1 + 4 / tile.item_rows + 4 / tile.item_columns)
-        / 1.5
-    )
-    return (steps + 1) * (load * work + 500) + (5000 + splits * problem.rows * problem.columns / units / 4) * (
-        splits > 1
-    )
+    area, item = tile.rows * tile.columns, tile.item_rows * tile.item_columns
+    steps = pieces(problem.depth, splits * tile.depth * tile.teams)
+    load = pieces(_groups(problem, tile) * splits, units)  # Work-groups for each compute unit.
+    resident = max(_REGISTERS // (tile.group * (item + 48)), 1)
+    local_loads, global_loads = 1 / tile.item_rows + 1 / tile.item_columns, 1 / tile.rows + 1 / tile.columns
+    step = area * tile.depth * tile.teams * (3.4 + 4.4 * local_loads + 56 * global_loads) * 1e-6
+    busy = load * (steps * step + area * (1.1 + 0.64 * tile.teams * (tile.teams > 1)) * 1e-4)
+    waiting = pieces(load, resident) * steps * (0.35 + 4.4e-4 * item * tile.depth)
+    adding = 9 + 6.7e-5 * splits * problem.batch * problem.rows * problem.columns / units
+    return math.hypot(busy, waiting) + adding * (splits > 1)
 
 
-def best_guess(problem: Problem, tiles: Iterable[Tile], units: int) -> Tiling:
-    return min(tilings(problem, tiles, units), key=lambda tiling: estimate(problem, tiling, units))
+def ranked(problem: Problem, tiles: Iterable[Tile], device: Device) -> list[Tiling]:
+    """The likeliest to be fastest first."""
+    units = device.compute_units
+    return sorted(tilings(problem, tiles, units), key=lambda tiling: estimate(problem, tiling, units))

@@ -13,18 +13,17 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from armnn_py.backends.gpu_acc.expressions import epilogue_formula
 from armnn_py.backends.gpu_acc.memory import DeviceBuffer, DeviceHandle, Stream
-from armnn_py.backends.gpu_acc.programs import Program
 from armnn_py.backends.gpu_acc.tiles import (
     CANDIDATES,
+    PLAIN,
+    PLAIN_PRODUCT,
     POINTWISE_SIZES,
     SPLITS,
     Problem,
     Tile,
     Tiling,
-    estimate,
-    tilings,
+    ranked,
     usual_tiles,
 )
 from armnn_py.backends.gpu_acc.views import View, whole_quads
@@ -41,7 +40,7 @@ class Tuner:
     """Winners are used whenever they exist. With `searches`, products that have none are timed."""
 
     def __init__(self, stream: Stream, searches: bool, progress: Callable[[int, int], object] | None) -> None:
-        self._stream, self._searches, self._progress = stream, searches, progress
+        self.stream, self._searches, self._progress = stream, searches, progress
         handle = stream.device.handle
         key = hashlib.sha256(f"{handle.platform.version} {handle.name} {handle.driver_version}".encode()).hexdigest()
         self._path = Path(os.environ.get("ARMNN_CACHE") or user_cache_path("armnn_py")) / f"tiles-{key[:16]}.json"
@@ -58,7 +57,7 @@ class Tuner:
 
     def _write(self) -> None:
         winners = self._read() | self.winners
-        rows = [[*astuple(problem), won.splits, *astuple(won.tile)] for problem, won in winners.items()]
+        rows = [[*problem, won.splits, *astuple(won.tile)] for problem, won in winners.items()]
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             (draft := self._path.with_suffix(f".{os.getpid()}")).write_text(json.dumps(rows))
@@ -67,7 +66,7 @@ class Tuner:
             warnings.warn(f"The tuned tiles cannot be kept: {fault}.", BackendWarning, stacklevel=1)
 
     def tune(self, problems: Iterable[Problem]) -> None:
-        new = [p for p in dict.fromkeys(problems) if self._searches and p not in self.winners and all(astuple(p))]
+        new = [p for p in dict.fromkeys(problems) if self._searches and p not in self.winners and all(p)]
         for done, problem in enumerate(new):
             if self._progress:
                 self._progress(done, len(new))
@@ -79,26 +78,20 @@ class Tuner:
 
     def _fastest(self, problem: Problem) -> Tiling:
         """Small whole numbers are summed exactly in any order, so every tiling has to give the default's result."""
-        stream, (batch, rows, columns, depth) = self._stream, astuple(problem)
-        units, generator = stream.device.compute_units, np.random.default_rng(0)
-
-        def ranked(tiles: Iterable[Tile]) -> list[Tiling]:
-            return sorted(tilings(problem, tiles, units), key=lambda tiling: estimate(problem, tiling, units))
+        stream, (batch, rows, columns, depth) = self.stream, problem
+        device, generator = stream.device, np.random.default_rng(0)
 
         def operand(*shape: int) -> View:
             return uploaded(stream, np.resize(generator.integers(-2, 3, 100_003).astype(np.float32), shape))
 
         x, w = operand(batch, 1, 1, rows, whole_quads(depth)), operand(batch, depth, whole_quads(columns))
-        finish = epilogue_formula(None, biased=False)
-        tensors = dict.fromkeys(("y", "x", "w", "partial"), FLOAT)
-        program = Program.of("product", tensors, finish, ALIGNED=True, POINTWISE=True)
-        default, times, expected = ranked(usual_tiles(stream.device))[0], {}, None
-        for tiling in dict.fromkeys([default, *ranked(self._candidates)[:_TRIED]]):
-            if tiling != default and tiling.tile.applied_to(program).largest_group(stream.device) < tiling.tile.group:
+        default, times, expected = ranked(problem, usual_tiles(device), device)[0], {}, None
+        for tiling in dict.fromkeys([default, *ranked(problem, self._candidates, device)[:_TRIED]]):
+            if tiling != default and tiling.tile.applied_to(PLAIN_PRODUCT).largest_group(device) < tiling.tile.group:
                 continue
             y = View.dense(self._bytes(4 * batch * rows * w.shape[2]).buffer, FLOAT, (batch, rows, w.shape[2]))
             commands = Commands(stream, self._bytes)
-            tiling.record(commands, program, problem, [y, x, w], POINTWISE_SIZES, finish.literals)
+            tiling.record(commands, PLAIN_PRODUCT, problem, [y, x, w], POINTWISE_SIZES, PLAIN.literals)
             seconds = self._time(commands)
             found = np.empty(y.shape, np.float32)
             stream.download(y.buffer.memory, 0, found.reshape(-1).view(np.uint8))
@@ -109,8 +102,8 @@ class Tuner:
 
     def _bytes(self, size: int) -> DeviceHandle:
         handle = DeviceHandle(TensorInfo((size,), np.uint8))
-        handle.buffer = DeviceBuffer(self._stream)
-        handle.buffer.attach(self._stream.allocate(size))
+        handle.buffer = DeviceBuffer(self.stream)
+        handle.buffer.attach(self.stream.allocate(size))
         return handle
 
     @staticmethod

@@ -1,4 +1,4 @@
-// Depthwise convolution. x is [images, height, width, channels] and w [taps, channels].
+// Depthwise convolution. x is [images, height, width, channels] and w [taps, channels], both in aligned quads.
 // A work-item computes four channels of STRIP neighbouring pixels, whose windows share most of their loads.
 // A dilated window shares none: there STRIP is 1.
 
@@ -25,16 +25,16 @@ KERNEL(compute, GROUP) {
     for (int ky = 0; ky < KERNEL_HEIGHT; ky++) {
         const int iy = line * s.stride_y - s.before_y + ky * s.dilation_y;
         const int at = image * x.strides[0] + iy * x.strides[1] + column;
-        Sum4 inputs[REACH];
+        Input4 inputs[REACH];
         UNROLLED for (int i = 0; i < REACH; i++) {
             const int ix = left + i * s.dilation_x;
-            inputs[i] = 0;
-            if (((uint)iy < s.height) & ((uint)ix < s.width))
-                inputs[i] = INPUT4(LOAD4(x, at + ix * x.strides[2], s.columns - column));
+            inputs[i] = PADDING;
+            if (((uint)iy < s.height) & ((uint)ix < s.width)) inputs[i] = FETCH4(Input4, x, at + ix * x.strides[2]);
         }
         UNROLLED for (int kx = 0; kx < KERNEL_WIDTH; kx++) {
-            const Sum4 weights = WEIGHT4(w_load4((ky * KERNEL_WIDTH + kx) * w.strides[1] + column));
-            UNROLLED for (int p = 0; p < STRIP; p++) sums[p] = MULTIPLY_ADD(inputs[p * STRIDE + kx], weights, sums[p]);
+            const Sum4 weights = WEIGHT4(FETCH4(Weight4, w, (ky * KERNEL_WIDTH + kx) * w.strides[1] + column));
+            UNROLLED for (int p = 0; p < STRIP; p++)
+                sums[p] = MULTIPLY_ADD(INPUT4(inputs[p * STRIDE + kx]), weights, sums[p]);
         }
     }
     const int row = (image * s.output_height.value + line) * s.output_width;

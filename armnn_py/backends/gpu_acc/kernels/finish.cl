@@ -4,16 +4,34 @@
 #if INTEGER
 #define Sum int
 #define Sum4 int4
-#define INPUT4(quad) (convert_int4(quad) - s.input_zero)
-#define WEIGHT4(quad) convert_int4(quad)
 #define MULTIPLY_ADD(a, b, c) mad24(a, b, c)
 #else
 #define Sum float
 #define Sum4 float4
-#define INPUT4(quad) (quad)
-#define WEIGHT4(quad) (quad)
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #endif
+
+// x and w are fetched as they are stored, and widened when they are needed: converting would wait for the load.
+#if INTEGER
+#define Input4 x_type4
+#define Weight4 w_type4
+#define PADDING ((x_type4)(x_type)s.input_zero)
+#define INPUT4(quad) (convert_int4(quad) - s.input_zero)
+#define WEIGHT4(quad) convert_int4(quad)
+#else
+#if x_IS_HALF
+#define Input4 uint2
+INLINE float4 widened(const uint2 quad) { return vloada_half4(0, (const half *)&quad); }
+#else
+#define Input4 float4
+#define widened(quad) (quad)
+#endif
+#define Weight4 Input4
+#define PADDING 0
+#define INPUT4 widened
+#define WEIGHT4 widened
+#endif
+#define FETCH4(Type, x, i) (*(__global const Type *)(x##_memory + (x.offset + (i))))
 
 #define AT(x) (batch * x.strides[0] + row * x.strides[1] + column * (ALIGNED ? 1 : x.strides[2]))
 

@@ -19,6 +19,20 @@ typedef struct {
 
 #include "finish.cl"
 
+// With HALVES, local memory holds halves and each TILE_DEPTH of products is summed in half, then added up in float.
+#if HALVES
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define Part half
+#define Part4 half4
+#define X_PART4 as_half4
+#define W_PART4 as_half4
+#else
+#define Part Sum
+#define Part4 Sum4
+#define X_PART4 INPUT4
+#define W_PART4 WEIGHT4
+#endif
+
 #define ACROSS (TILE_COLUMNS / ITEM_COLUMNS)
 #define DOWN (TILE_ROWS / ITEM_ROWS)
 #define TEAM (ACROSS * DOWN)
@@ -57,7 +71,7 @@ INLINE Origin origin(PARAMETERS, const int batch, int row) {
 
 // One team's next TILE_DEPTH of both operands, from global memory into registers.
 INLINE void fetch(PARAMETERS, const Origin *origins, const int w_at, const uint member, const int start,
-                  Sum4 *xs, Sum4 *ws) {
+                  Input4 *xs, Weight4 *ws) {
     const int k = start + member % DEPTH_QUADS * 4;
 #if !POINTWISE
     int tap = k;
@@ -77,36 +91,37 @@ INLINE void fetch(PARAMETERS, const Origin *origins, const int w_at, const uint 
         const bool inside = ((uint)(o.y + dy) < s.height) & ((uint)(o.x + dx) < s.width);
         const int at = o.at + (dy * x.strides[2] + dx * x.strides[3] + channel);
 #endif
-        xs[i] = 0;
-        if (inside & (k < s.depth)) xs[i] = INPUT4(x_load4(at));
+        xs[i] = PADDING;
+        if (inside & (k < s.depth)) xs[i] = FETCH4(Input4, x, at);
     }
     UNROLLED for (int i = 0; i < W_LOADS; i++) {
         const int line = start + member / COLUMN_QUADS + i * (TEAM / COLUMN_QUADS);
         ws[i] = 0;
-        if (line < s.depth) ws[i] = WEIGHT4(w_load4(w_at + line * w.strides[1]));
+        if (line < s.depth) ws[i] = FETCH4(Weight4, w, w_at + line * w.strides[1]);
     }
 }
 
-INLINE void share(__local Sum4 *stage, const uint member, const Sum4 *xs, const Sum4 *ws) {
-    __local Sum *turned = (__local Sum *)stage + member % DEPTH_QUADS * 16 * X_PITCH + member / DEPTH_QUADS;
+INLINE void share(__local Part4 *stage, const uint member, const Input4 *xs, const Weight4 *ws, const Sizes s) {
+    __local Part *turned = (__local Part *)stage + member % DEPTH_QUADS * 16 * X_PITCH + member / DEPTH_QUADS;
     UNROLLED for (int i = 0; i < X_LOADS; i++, turned += TEAM / DEPTH_QUADS) {
-        turned[0] = xs[i].s0, turned[4 * X_PITCH] = xs[i].s1;
-        turned[8 * X_PITCH] = xs[i].s2, turned[12 * X_PITCH] = xs[i].s3;
+        const Part4 quad = X_PART4(xs[i]);
+        turned[0] = quad.s0, turned[4 * X_PITCH] = quad.s1;
+        turned[8 * X_PITCH] = quad.s2, turned[12 * X_PITCH] = quad.s3;
     }
-    UNROLLED for (int i = 0; i < W_LOADS; i++) stage[TILE_DEPTH * X_PITCH + member + i * TEAM] = ws[i];
+    UNROLLED for (int i = 0; i < W_LOADS; i++) stage[TILE_DEPTH * X_PITCH + member + i * TEAM] = W_PART4(ws[i]);
 }
 
-INLINE void accumulate(const __local Sum4 *stage, const int down, const int across, Sum4 *sums) {
+INLINE void accumulate(const __local Part4 *stage, const int down, const int across, Part4 *sums) {
     UNROLLED for (int k = 0; k < TILE_DEPTH; k++) {
-        Sum4 b[ITEM_QUADS];
+        Part4 b[ITEM_QUADS];
         UNROLLED for (int j = 0; j < ITEM_QUADS; j++)
             b[j] = stage[TILE_DEPTH * X_PITCH + k * COLUMN_QUADS + across + j * ACROSS];
         UNROLLED for (int i = 0; i < ITEM_ROWS / 4; i++) {
-            const Sum4 quad = stage[k * X_PITCH + down + i * DOWN];
-            const Sum a[4] = {quad.s0, quad.s1, quad.s2, quad.s3};
+            const Part4 quad = stage[k * X_PITCH + down + i * DOWN];
+            const Part a[4] = {quad.s0, quad.s1, quad.s2, quad.s3};
             UNROLLED for (int n = 0; n < 4 * ITEM_QUADS; n++) {
-                Sum4 *sum = sums + i * 4 * ITEM_QUADS + n;
-                *sum = MULTIPLY_ADD((Sum4)a[n / ITEM_QUADS], b[n % ITEM_QUADS], *sum);
+                Part4 *sum = sums + i * 4 * ITEM_QUADS + n;
+                *sum = MULTIPLY_ADD((Part4)a[n / ITEM_QUADS], b[n % ITEM_QUADS], *sum);
             }
         }
     }
@@ -148,17 +163,26 @@ KERNEL(compute, TEAM * TEAMS) {
         origins[i] = origin(ARGUMENTS, batch, first_row + member / DEPTH_QUADS + i * (TEAM / DEPTH_QUADS));
     const int w_at = batch * w.strides[0] + min(first_column + (int)(member % COLUMN_QUADS) * 4, last_quad);
 
-    Sum4 sums[SUMS], xs[X_LOADS], ws[W_LOADS];
+    Sum4 sums[SUMS];
+    Input4 xs[X_LOADS];
+    Weight4 ws[W_LOADS];
     UNROLLED for (int n = 0; n < SUMS; n++) sums[n] = 0;
     int start = split * s.split_depth, stage = 0;
     const int end = min(start + s.split_depth, s.depth);
     fetch(ARGUMENTS, origins, w_at, member, start + team * TILE_DEPTH, xs, ws);
     do {
-        share(own + stage, member, xs, ws);
+        share((__local Part4 *)own + stage, member, xs, ws, s);
         barrier(CLK_LOCAL_MEM_FENCE);
         start += TEAMS * TILE_DEPTH;
         if (start < end) fetch(ARGUMENTS, origins, w_at, member, start + team * TILE_DEPTH, xs, ws);
+#if HALVES
+        half4 parts[SUMS];
+        UNROLLED for (int n = 0; n < SUMS; n++) parts[n] = (half4)(half)0;
+        accumulate((__local Part4 *)own + stage, down, across, parts);
+        UNROLLED for (int n = 0; n < SUMS; n++) sums[n] += convert_float4(parts[n]);
+#else
         accumulate(own + stage, down, across, sums);
+#endif
 #if STAGES == 2
         stage = STAGE - stage;
 #else
