@@ -1,161 +1,199 @@
-"""Depthwise convolution: vectors run along the channels, and a strip of output pixels shares each loaded input."""
+"""Depthwise convolution. Vectors run along the channels, and a strip of output pixels shares each loaded input.
+
+One cache line of channels at a time, a tile of the image is copied to a small padded plane. There every
+address is a constant away from the next, no window needs a test for the edge, and nothing leaves the L1 cache.
+"""
 
 from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, floats
-from simd cimport LANES, clamp, load, load_some, pieces, round_up, share, splat, store, store_some, vfloat
+from simd cimport (
+    LANES, accumulate, clamp, load, load_some, pieces, splat, store, store_some, vfloat
+)
 
 cdef enum:
+    LINE = 16  # Channels.
     STRIP = 7  # Its sums, a row of 7 weights and one input fill 15 registers.
+    PLANE_PIXELS = 400
     TASK_WORK = 1 << 15
-    FINISH_FLOATS = 1024
 
-ctypedef struct Strip:
-    # A few neighbouring output pixels, and the kernel rows of their windows that are inside the image.
-    const float* x  # The corner of the first window, which may lie to the left of the image.
-    Py_ssize_t pitch, row_stride, kernel_rows
-    size_t inside  # A bit for each input column that exists.
-    const float* weights
-    Py_ssize_t tap_stride, channels, pixels
-    const float* bias
-    const float* residual
+CHANNELS_PER_LINE = LINE
+
+ctypedef struct Tile:
+    # Some rows and columns of the output, for one line of channels.
+    Py_ssize_t rows, columns, channels
+    const float* plane
+    Py_ssize_t plane_pitch  # Floats from one of its rows to the next.
+    const float* weights  # [bias, then each tap][LINE]
     float* out
-    Py_ssize_t residual_pitch, out_pitch
+    Py_ssize_t out_pitch, out_row_stride
     float low, high
 
 
-cdef inline void convolve_lanes(const Strip* s, Py_ssize_t channel, int width, int stride, bint whole) noexcept nogil:
-    cdef vfloat sums[STRIP]
+cdef inline void add_kernel_row(
+    vfloat* sums, const float* x, const float* weights, int width, int stride
+) noexcept nogil:
     cdef vfloat taps[7]
-    cdef vfloat value = load(s.bias + channel) if s.bias else splat(0)
-    cdef const float* weights = s.weights + channel
-    cdef const float* x
-    cdef Py_ssize_t row, pitch = s.pitch
-    cdef size_t inside = s.inside
-    cdef int pixel, tap, column
-    for pixel in range(STRIP):
-        sums[pixel] = value
-    for row in range(s.kernel_rows):
+    cdef vfloat value
+    cdef int tap, column, pixel
+    for tap in range(width):
+        taps[tap] = load(weights + tap * LINE)
+    for column in range((STRIP - 1) * stride + width):
+        value = load(x + column * LINE)
         for tap in range(width):
-            taps[tap] = load(weights)
-            weights += s.tap_stride
-        x = s.x + row * s.row_stride + channel
-        for column in range((STRIP - 1) * stride + width):
-            if whole or inside >> column & 1:
-                value = load(x)
-                for tap in range(width):
-                    pixel = (column - tap) // stride
-                    if column >= tap and (column - tap) % stride == 0 and pixel < STRIP:
-                        sums[pixel] += value * taps[tap]
-            x += pitch
-    cdef const float* residual = s.residual
-    cdef float* out = s.out + channel
-    cdef float low = s.low, high = s.high
-    cdef Py_ssize_t pixels = s.pixels, out_pitch = s.out_pitch
-    if residual:
-        for pixel in range(STRIP):
-            if whole or pixel < pixels:
-                sums[pixel] += load(residual + pixel * s.residual_pitch + channel)
+            pixel = (column - tap) // stride
+            if column >= tap and (column - tap) % stride == 0 and pixel < STRIP:
+                sums[pixel] = accumulate(sums[pixel], value, taps[tap])
+
+
+cdef inline void convolve_strip(
+    const Tile* t, const Sliding* w, const float* x, const float* weights, float* out, Py_ssize_t pixels,
+    Py_ssize_t lanes, int side, int stride,
+) noexcept nogil:
+    """A `side` of 0 stands for any kernel, stride and dilation."""
+    cdef vfloat sums[STRIP]
+    cdef Py_ssize_t row, tap, pitch = t.out_pitch
+    cdef float low = t.low, high = t.high
+    cdef int pixel
     for pixel in range(STRIP):
-        if whole or pixel < pixels:
-            store(out, clamp(sums[pixel], low, high))
-            out += out_pitch
-
-
-cdef inline void convolve_strip(const Strip* s, int width, int stride) noexcept nogil:
-    """The last vector of channels overlaps the one before it, rather than being partial."""
-    cdef Py_ssize_t channel, last = s.channels - LANES
-    if s.pixels == STRIP and s.inside == (<size_t>1 << (STRIP - 1) * stride + width) - 1:
-        for channel from 0 <= channel < s.channels by LANES:
-            convolve_lanes(s, min(channel, last), width, stride, True)
-    else:
-        for channel from 0 <= channel < s.channels by LANES:
-            convolve_lanes(s, min(channel, last), width, stride, False)
-
-
-cdef void convolve_pixels(const Strip* s, const Sliding* w, Py_ssize_t left) noexcept nogil:
-    """Any kernel, stride, dilation and number of channels."""
-    cdef Py_ssize_t pixel, channel, count, row, tap, column
-    cdef vfloat total
-    for pixel in range(s.pixels):
-        for channel from 0 <= channel < s.channels by LANES:
-            count = s.channels - channel
-            total = load_some(s.bias + channel, count) if s.bias else splat(0)
+        sums[pixel] = load(weights)
+    for row in range(side if side == 3 else w.kernel_height):
+        if side:
+            add_kernel_row(sums, x, weights + LINE, side, stride)
+            weights += side * LINE
+        else:
             for tap in range(w.kernel_width):
-                column = pixel * w.stride_x + tap * w.dilation_x
-                if <size_t>(left + column) < <size_t>w.width:
-                    for row in range(s.kernel_rows):
-                        total += load_some(s.x + row * s.row_stride + column * s.pitch + channel, count) * load(
-                            s.weights + (row * w.kernel_width + tap) * s.tap_stride + channel
-                        )
-            if s.residual:
-                total += load_some(s.residual + pixel * s.residual_pitch + channel, count)
-            store_some(s.out + pixel * s.out_pitch + channel, clamp(total, s.low, s.high), count)
+                weights += LINE
+                for pixel in range(STRIP):
+                    sums[pixel] += load(x + (pixel * w.stride_x + tap * w.dilation_x) * LINE) * load(weights)
+        x += t.plane_pitch * (1 if side else w.dilation_y)
+    if pixels >= STRIP and lanes >= LANES:
+        for pixel in range(STRIP):
+            store(out, clamp(sums[pixel], low, high))
+            out += pitch
+    else:
+        for pixel in range(STRIP):
+            if pixel < pixels:
+                store_some(out + pixel * pitch, clamp(sums[pixel], low, high), lanes)
+
+
+cdef inline void convolve_tile(Tile t, Sliding w, int side, int stride) noexcept nogil:
+    cdef Py_ssize_t row, column, lane
+    for row in range(t.rows):
+        for column from 0 <= column < t.columns by STRIP:
+            for lane from 0 <= lane < t.channels by LANES:
+                convolve_strip(
+                    &t, &w, t.plane + column * (stride if side else w.stride_x) * LINE + lane, t.weights + lane,
+                    t.out + column * t.out_pitch + lane, t.columns - column, t.channels - lane, side, stride,
+                )
+        t.plane += w.stride_y * t.plane_pitch
+        t.out += t.out_row_stride
+
+
+cdef void convolve(const Tile* t, const Sliding* w) noexcept nogil:
+    cdef bint plain = w.dilation_x == w.dilation_y == 1 and w.kernel_height == w.kernel_width
+    if plain and w.kernel_width == 3 and w.stride_x == 1:
+        convolve_tile(t[0], w[0], 3, 1)
+    elif plain and w.kernel_width == 3 and w.stride_x == 2:
+        convolve_tile(t[0], w[0], 3, 2)
+    elif plain and w.kernel_width == 5 and w.stride_x == 1:
+        convolve_tile(t[0], w[0], 5, 1)
+    elif plain and w.kernel_width == 5 and w.stride_x == 2:
+        convolve_tile(t[0], w[0], 5, 2)
+    elif plain and w.kernel_width == 7 and w.stride_x == 1:
+        convolve_tile(t[0], w[0], 7, 1)
+    else:
+        convolve_tile(t[0], w[0], 0, 0)
+
+
+cdef inline void copy_pixels(
+    const float* x, Py_ssize_t pitch, float* plane, Py_ssize_t pixels, Py_ssize_t channels
+) noexcept nogil:
+    cdef Py_ssize_t pixel, lane
+    for pixel in range(pixels):
+        for lane from 0 <= lane < channels by LANES:
+            store(plane + lane, load_some(x + lane, channels - lane))
+        x += pitch
+        plane += LINE
+
+
+cdef inline Py_ssize_t reach(Py_ssize_t outputs, Py_ssize_t stride, Py_ssize_t taps, Py_ssize_t dilation) noexcept nogil:
+    return (outputs - 1) * stride + (taps - 1) * dilation + 1
 
 
 cdef class Depthwise(Step):
-    """`weights` is [tap][channel], with each tap padded to whole vectors or beyond."""
+    """`weights` is [line of channels][bias, then each tap][LINE]. The epilogue has no residual."""
 
-    cdef Operand x, bias, out
-    cdef const float[:, ::1] weights
+    cdef Operand x, out, scratch
+    cdef const float[:, :, ::1] weights
     cdef Epilogue epilogue
     cdef Sliding window
-    cdef Py_ssize_t channels, rows_per_task, variant
+    cdef Py_ssize_t channels, tile_rows, tile_columns, tiles_down, tiles_across, task_channels, channel_blocks
+    cdef Py_ssize_t plane_columns, plane_floats
 
-    def __init__(self, x, const float[:, ::1] weights, bias, out, Epilogue epilogue not None, window):
-        self.x, self.bias, self.out = self.operand(x), self.operand(bias), self.operand(out)
-        self.weights, self.epilogue = weights, epilogue
+    def __init__(self, x, const float[:, :, ::1] weights, out, Epilogue epilogue not None, window, int threads, scratch):
+        self.x, self.out, self.weights, self.epilogue = self.operand(x), self.operand(out), weights, epilogue
         self.window, self.channels = sliding(x.shape, window), x.shape[len(x.shape) - 1]
         cdef Sliding* w = &self.window
-        if weights.shape[0] != w.kernel_height * w.kernel_width or weights.shape[1] < round_up(self.channels, LANES):
+        cdef Py_ssize_t lines = pieces(self.channels, LINE), taps = w.kernel_height * w.kernel_width
+        if (weights.shape[0], weights.shape[1], weights.shape[2]) != (lines, taps + 1, LINE):
             raise ValueError("the weights do not fit the layer")
-        if self.channels >= LANES and w.dilation_x == 1 and w.kernel_width <= 7 and w.stride_x <= 2:
-            self.variant = 10 * w.kernel_width + w.stride_x
-        self.rows_per_task = share(w.batch * w.out_height, w.out_width * self.channels * weights.shape[0], TASK_WORK)
-        self.tasks = pieces(w.batch * w.out_height, self.rows_per_task)
+        cdef Py_ssize_t strips = pieces(w.out_width, STRIP), most = 8 if w.out_height < 4 else 4 if w.stride_x == 1 else 2
+        self.tile_columns = pieces(strips, pieces(strips, most)) * STRIP
+        self.plane_columns = reach(self.tile_columns, w.stride_x, w.kernel_width, w.dilation_x)
+        cdef Py_ssize_t margin = reach(1, 1, w.kernel_height, w.dilation_y)
+        cdef Py_ssize_t rows = max((PLANE_PIXELS // self.plane_columns - margin) // w.stride_y + 1, 2 * margin // w.stride_y, 1)
+        self.tile_rows = pieces(w.out_height, pieces(w.out_height, rows))
+        self.tiles_down, self.tiles_across = pieces(w.out_height, self.tile_rows), pieces(w.out_width, self.tile_columns)
+        cdef Py_ssize_t tiles = w.batch * self.tiles_down * self.tiles_across, blocks = 1
+        if threads > 1:
+            blocks = min(pieces(4 * threads, tiles), self.tile_rows * self.tile_columns * self.channels * taps // TASK_WORK)
+        self.task_channels = pieces(lines, max(blocks, 1)) * LINE
+        self.channel_blocks = pieces(self.channels, self.task_channels)
+        self.tasks = tiles * self.channel_blocks
+        self.plane_floats = reach(self.tile_rows, w.stride_y, w.kernel_height, w.dilation_y) * self.plane_columns * LINE
+        self.scratch = self.operand(scratch(threads * self.plane_floats * 4))
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Py_ssize_t row, first = task * self.rows_per_task
-        for row in range(first, min(first + self.rows_per_task, self.window.batch * self.window.out_height)):
-            self.convolve_row(row)
+        cdef Sliding w = self.window
+        cdef Py_ssize_t tile = task // self.channel_blocks, start = task % self.channel_blocks * self.task_channels
+        cdef Py_ssize_t end = min(start + self.task_channels, self.channels), image = tile // self.tiles_across // self.tiles_down
+        cdef Py_ssize_t y = tile // self.tiles_across % self.tiles_down * self.tile_rows
+        cdef Py_ssize_t x = tile % self.tiles_across * self.tile_columns, pitch = self.x.pitch
+        cdef Py_ssize_t top = y * w.stride_y - w.top, left = x * w.stride_x - w.left, row, channel, i
+        cdef Py_ssize_t pixel = (image * w.out_height + y) * w.out_width + x
+        cdef float* plane = floats(self.scratch) + worker * self.plane_floats
+        cdef Tile t = Tile(
+            min(self.tile_rows, w.out_height - y), min(self.tile_columns, w.out_width - x), 0, plane,
+            self.plane_columns * LINE, NULL, NULL, self.out.pitch, w.out_width * self.out.pitch,
+            self.epilogue.low, self.epilogue.high,
+        )
+        # The part of the plane that is inside the image. The rest is zeroed once, and serves every line.
+        cdef Py_ssize_t height = reach(t.rows, w.stride_y, w.kernel_height, w.dilation_y)
+        cdef Py_ssize_t first_row = max(0, -top), end_row = min(height, w.height - top)
+        cdef Py_ssize_t first = min(max(0, -left), self.plane_columns)
+        cdef Py_ssize_t count = max(0, min(self.plane_columns, w.width - left) - first)
+        for row in range(height):
+            clear(plane + row * t.plane_pitch, first if first_row <= row < end_row else first + count)
+            clear(plane + row * t.plane_pitch + (first + count) * LINE, self.plane_columns - first - count)
+        cdef const float* source = floats(self.x) + ((image * w.height + top) * w.width + left + first) * pitch
+        for channel from start <= channel < end by LINE:
+            t.channels = min(<Py_ssize_t>LINE, end - channel)
+            for row in range(first_row, end_row):
+                i = row * w.width * pitch + channel
+                if t.channels == LINE:
+                    copy_pixels(source + i, pitch, plane + row * t.plane_pitch + first * LINE, count, LINE)
+                else:
+                    copy_pixels(source + i, pitch, plane + row * t.plane_pitch + first * LINE, count, t.channels)
+            t.weights, t.out = &self.weights[channel // LINE, 0, 0], floats(self.out) + pixel * t.out_pitch + channel
+            convolve(&t, &w)
+        if self.epilogue.more:
+            for row in range(t.rows):
+                i = pixel + row * w.out_width
+                self.epilogue.finish(floats(self.out) + i * t.out_pitch + start, t.out_pitch, i, start, t.columns, end - start)
         return 0
 
-    cdef void convolve_row(self, Py_ssize_t row) noexcept nogil:
-        cdef const Sliding* w = &self.window
-        cdef Py_ssize_t top = row % w.out_height * w.stride_y - w.top, skipped = pieces(max(0, -top), w.dilation_y)
-        cdef Py_ssize_t x, end, left, finished = 0, pixel = row * w.out_width, reach = (STRIP - 1) * w.stride_x + w.kernel_width
-        cdef const float* line = floats(self.x)
-        cdef Strip s
-        line += (row // w.out_height * w.height + top + skipped * w.dilation_y) * w.width * self.x.pitch
-        s.pitch, s.row_stride = self.x.pitch, w.dilation_y * w.width * self.x.pitch
-        s.kernel_rows = min(w.kernel_height, pieces(max(0, w.height - top), w.dilation_y)) - skipped
-        s.tap_stride, s.channels, s.bias = self.weights.shape[1], self.channels, floats(self.bias)
-        s.weights = &self.weights[0, 0] + skipped * w.kernel_width * s.tap_stride
-        s.residual, s.residual_pitch, s.out_pitch = NULL, self.epilogue.residual.pitch, self.out.pitch
-        s.low, s.high = self.epilogue.low, self.epilogue.high
-        for x from 0 <= x < w.out_width by STRIP:
-            left = x * w.stride_x - w.left
-            s.x, s.pixels = line + left * s.pitch, min(<Py_ssize_t>STRIP, w.out_width - x)
-            s.out = floats(self.out) + (pixel + x) * s.out_pitch
-            if self.epilogue.residual.base:
-                s.residual = floats(self.epilogue.residual) + (pixel + x) * s.residual_pitch
-            if self.variant:
-                s.inside = ((<size_t>1 << max(0, min(reach, w.width - left))) - 1) & (~<size_t>0 << min(reach, max(0, -left)))
-            if self.variant == 31:
-                convolve_strip(&s, 3, 1)
-            elif self.variant == 32:
-                convolve_strip(&s, 3, 2)
-            elif self.variant == 51:
-                convolve_strip(&s, 5, 1)
-            elif self.variant == 52:
-                convolve_strip(&s, 5, 2)
-            elif self.variant == 71:
-                convolve_strip(&s, 7, 1)
-            else:
-                convolve_pixels(&s, w, left)
-            end = x + s.pixels
-            if self.epilogue.more and (end == w.out_width or (end - finished) * s.channels >= FINISH_FLOATS):
-                self.epilogue.finish(
-                    floats(self.out) + (pixel + finished) * s.out_pitch, s.out_pitch, pixel + finished, 0,
-                    end - finished, s.channels,
-                )
-                finished = end
+
+cdef inline void clear(float* plane, Py_ssize_t pixels) noexcept nogil:
+    cdef Py_ssize_t i
+    for i from 0 <= i < pixels * LINE by LANES:
+        store(plane + i, splat(0))

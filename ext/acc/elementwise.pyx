@@ -7,7 +7,7 @@ from libc.math cimport cosf, expf, log1pf, logf, powf, sinf
 
 from armnn_py._ext.layout cimport Cuts, Epilogue, Part, Walk, corner, cuts_of, part_of, walk_of
 from armnn_py._ext.step cimport Operand, Step, floats
-from functions cimport error_function, exponential, hyperbolic_tangent, sigmoid
+from functions cimport error_function, exponential, gelu, hyperbolic_tangent, sigmoid
 from simd cimport (
     LANES, clamp, if_less, larger, load, load_some, magnitude, round_down, round_even, round_up, smaller,
     splat, square_root, store, store_some, vfloat,
@@ -88,7 +88,7 @@ cdef inline vfloat evaluate(int operation, vfloat a, vfloat b, vfloat c, float a
     if operation == ERF:
         return error_function(a)
     if operation == GELU:
-        return a * (error_function(a * splat(0.707106781)) * splat(0.5) + splat(0.5))
+        return gelu(a)
     if operation == GELU_TANH:
         b = a * (a * a * splat(0.0356774081) + splat(0.797884561))
         return a * (hyperbolic_tangent(b) * splat(0.5) + splat(0.5))

@@ -49,11 +49,19 @@ cdef inline vfloat hyperbolic_tangent(vfloat x) noexcept nogil:
     return clamp(x * p / q, -1, 1)
 
 
+cdef inline vfloat normal_slope(vfloat square) noexcept nogil:
+    """erf(x / √2) / 2x from x², fitted up to 5.5 and constant beyond. The denominator's leading 1 saves a product."""
+    cdef vfloat t = at_most(square, splat(30.42))
+    cdef vfloat p = ((splat(12.0853904) * t + splat(676.020301)) * t + splat(10776.2407)) * t + splat(99975.7941)
+    cdef vfloat q = (((t + splat(240.880076)) * t + splat(5552.19271)) * t + splat(73856.8144)) * t + splat(554210.337)
+    return (p * t + splat(726750.548)) / (q * t + splat(1821693.95))
+
+
 cdef inline vfloat error_function(vfloat x) noexcept nogil:
-    """Within 7e-7 of its value, in the same way."""
-    cdef vfloat t = at_most(x * x, splat(15.21))
-    cdef vfloat p = (splat(0.000300227345) * t + splat(0.00839690621)) * t + splat(0.0669263055)
-    cdef vfloat q = (splat(1.75660681e-5) * t + splat(0.00211565791)) * t + splat(0.0243825488)
-    p = (p * t + splat(0.310451981)) * t + splat(1.12837887)
-    q = ((q * t + splat(0.162171729)) * t + splat(0.608456033)) * t + splat(1)
-    return clamp(x * p / q, -1, 1)
+    """Within 7e-7 of its value."""
+    return clamp(x * normal_slope(splat(2) * x * x) * splat(2.82842712), -1, 1)
+
+
+cdef inline vfloat gelu(vfloat x) noexcept nogil:
+    """Within 4e-7 of x's magnitude."""
+    return x * clamp(x * normal_slope(x * x) + splat(0.5), 0, 1)

@@ -6,6 +6,8 @@ from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, address, floats
 from simd cimport pieces, round_up, share
 
+from array import array
+
 include "tile.pxi"
 
 PANEL_WIDTH = PANEL
@@ -114,6 +116,7 @@ cdef class Convolution(Product):
     cdef Sliding window
     cdef Operand scratch
     cdef const float[::1] zeros
+    cdef Py_ssize_t[::1] offsets  # Of each run from its window's corner.
     cdef Py_ssize_t channels, taps_per_run, scratch_bytes
 
     def __init__(
@@ -129,57 +132,71 @@ cdef class Convolution(Product):
         Product.__init__(self, x, panels, bias, out, epilogue, batches, rows, taps * self.channels, columns, threads)
         self.taps_per_run = w.kernel_width if w.dilation_x == 1 and self.a.pitch == self.channels < 32 else 1
         self.runs = taps // self.taps_per_run
+        self.offsets = array("l", [
+            (tap // w.kernel_width * w.dilation_y * w.width + tap % w.kernel_width * w.dilation_x) * self.a.pitch
+            for tap in range(0, taps, self.taps_per_run)
+        ])
         self.scratch_bytes = TILE_ROWS * (self.runs * sizeof(float*) + (self.taps_per_run > 1) * self.depth * 4)
         self.scratch_bytes = round_up(self.scratch_bytes, 128)
         self.scratch = self.operand(scratch(threads * self.scratch_bytes))
 
     cdef void multiply(self, Tiles* t, const float* a, Py_ssize_t row, Py_ssize_t rows, int worker) noexcept nogil:
-        cdef const Sliding* w = &self.window
-        cdef Py_ssize_t x = row % w.out_width, y = row // w.out_width % w.out_height, count, index
-        cdef const float* image = a + row // (w.out_width * w.out_height) * w.height * w.width * self.a.pitch
-        t.rows = <const float**>(address(self.scratch) + worker * self.scratch_bytes)
-        cdef float* copies = <float*>(t.rows + self.runs * TILE_ROWS)
+        cdef Sliding w = self.window
+        cdef Py_ssize_t x = row % w.out_width, y = row // w.out_width % w.out_height, pitch = self.a.pitch
+        cdef Py_ssize_t count, index, run, top, left, runs = self.runs, step = w.stride_x * pitch
+        cdef Py_ssize_t lowest = w.height - (w.kernel_height - 1) * w.dilation_y
+        cdef Py_ssize_t rightmost = w.width - (w.kernel_width - 1) * w.dilation_x
+        cdef const Py_ssize_t* offsets = &self.offsets[0]
+        cdef const float* image = a + row // (w.out_width * w.out_height) * w.height * w.width * pitch
+        cdef const float** starts = <const float**>(address(self.scratch) + worker * self.scratch_bytes)
+        cdef float* copies = <float*>(starts + runs * TILE_ROWS)
+        cdef const float* corner
+        t.rows = starts
         while rows > 0:
-            count = next_rows(rows)
-            for index in range(count):
-                self.locate(image, y * w.stride_y - w.top, x * w.stride_x - w.left, t.rows + index, copies + index * self.depth)
-                x += 1
-                if x == w.out_width:
-                    x, y = 0, y + 1
-                    if y == w.out_height:
-                        y, image = 0, image + w.height * w.width * self.a.pitch
+            count, top, left = next_rows(rows), y * w.stride_y - w.top, x * w.stride_x - w.left
+            if x + count < w.out_width and 0 <= top < lowest and 0 <= left < rightmost - (count - 1) * w.stride_x:
+                for run in range(runs):
+                    corner = image + (top * w.width + left) * pitch + offsets[run]
+                    for index in range(TILE_ROWS):
+                        starts[run * TILE_ROWS + index] = corner + index * step
+                x += count
+            else:
+                for index in range(count):
+                    top, left = y * w.stride_y - w.top, x * w.stride_x - w.left
+                    if 0 <= top < lowest and 0 <= left < rightmost:
+                        for run in range(runs):
+                            starts[run * TILE_ROWS + index] = image + (top * w.width + left) * pitch + offsets[run]
+                    else:
+                        self.locate(image, top, left, starts + index, copies + index * self.depth)
+                    x += 1
+                    if x == w.out_width:
+                        x, y = 0, y + 1
+                        if y == w.out_height:
+                            y, image = 0, image + w.height * w.width * pitch
             multiply_rows(t, count)
             rows -= count
 
-    cdef inline void locate(
-        self, const float* image, Py_ssize_t top, Py_ssize_t left, const float** runs, float* copy
+    cdef void locate(
+        self, const float* image, Py_ssize_t top, Py_ssize_t left, const float** starts, float* copy
     ) noexcept nogil:
-        """Note where each run of the window with this corner lies."""
-        cdef const Sliding* w = &self.window
-        cdef Py_ssize_t ky, kx, x, first, end, y = top, pitch = self.a.pitch
-        cdef bint inside
+        """Note where each run lies, for a window with this corner that crosses the image's edge."""
+        cdef Sliding w = self.window
+        cdef Py_ssize_t ky, kx, y, x, pitch = self.a.pitch, taps = self.taps_per_run, first, end
         for ky in range(w.kernel_height):
-            inside = <size_t>y < <size_t>w.height
-            if self.taps_per_run == 1:
-                for kx in range(w.kernel_width):
-                    x = left + kx * w.dilation_x
-                    runs[kx * TILE_ROWS] = (
-                        image + (y * w.width + x) * pitch if inside and <size_t>x < <size_t>w.width else &self.zeros[0]
-                    )
-                runs += w.kernel_width * TILE_ROWS
-            else:
-                first, end = max(0, -left), min(w.kernel_width, w.width - left)
-                if not inside or first >= end:
-                    runs[0] = &self.zeros[0]
-                elif end - first == w.kernel_width:
-                    runs[0] = image + (y * w.width + left) * pitch
+            y = top + ky * w.dilation_y
+            for kx from 0 <= kx < w.kernel_width by taps:
+                x = left + kx * w.dilation_x
+                first, end = max(0, -x), min(taps, w.width - x)
+                if not 0 <= y < w.height or first >= end:
+                    starts[0] = &self.zeros[0]
+                elif end - first == taps:
+                    starts[0] = image + (y * w.width + x) * pitch
                 else:
-                    memset(copy, 0, w.kernel_width * pitch * 4)
-                    memcpy(copy + first * pitch, image + (y * w.width + left + first) * pitch, (end - first) * pitch * 4)
-                    runs[0] = copy
-                    copy += w.kernel_width * pitch
-                runs += TILE_ROWS
-            y += w.dilation_y
+                    memset(copy, 0, taps * pitch * 4)
+                    memcpy(copy + first * pitch, image + (y * w.width + x + first) * pitch, (end - first) * pitch * 4)
+                    starts[0] = copy
+                    copy += taps * pitch
+                starts += TILE_ROWS
 
 
 cdef class Pack(Step):
@@ -230,8 +247,8 @@ cdef class Overlap(Step):
         cdef float* out = floats(self.out) + task * w.out_width * pitch
         cdef const float* bias = floats(self.bias)
         for x in range(w.out_width):
-            for c in range(width):
-                out[x * pitch + c] = bias[c] if bias else 0
+            for c from 0 <= c < width by LANES:
+                store_some(out + x * pitch + c, load_some(bias + c, width - c) if bias else splat(0), width - c)
         for ky in range(w.kernel_height):
             y = task % w.out_height + w.top - ky * w.dilation_y
             if y < 0 or y % w.stride_y or y // w.stride_y >= w.height:

@@ -2,7 +2,8 @@
 # A panel is PANEL columns of the weights, row after row. The last one is padded with zeros.
 
 from simd cimport (
-    LANES, PANEL, TILE_ROWS, TILE_VECTORS, clamp, load, load_some, prefetch, splat, store, store_some, vfloat
+    LANES, PANEL, TILE_ROWS, TILE_VECTORS, accumulate, clamp, load, load_some, prefetch, splat, store, store_some,
+    vfloat,
 )
 
 ctypedef struct Tiles:
@@ -34,14 +35,14 @@ cdef inline void add_products(
         for row in range(rows):
             x = splat(a[row][k])
             for v in range(vectors):
-                sums[row * vectors + v] += x * held[v]
+                sums[row * vectors + v] = accumulate(sums[row * vectors + v], x, held[v])
     else:
         for row in range(rows):
             held[row] = splat(a[row][k])
         for v in range(vectors):
             x = load(b + v // TILE_VECTORS * panel_stride + v % TILE_VECTORS * LANES)
             for row in range(rows):
-                sums[row * vectors + v] += x * held[row]
+                sums[row * vectors + v] = accumulate(sums[row * vectors + v], x, held[row])
 
 
 cdef inline void multiply_tile(Tiles* t, Py_ssize_t column, int rows, int vectors, bint ragged) noexcept nogil:

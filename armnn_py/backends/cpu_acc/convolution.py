@@ -60,27 +60,28 @@ class Convolution(ProductWorkload):
 class Depthwise(AccWorkload):
     kernel = "depthwise strips"
     takes_row_pitch = True
-    packed = frozenset({1})
+    packed = frozenset({1, 2})
 
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
-        weights = layer.input(1).value
+        weights, bias = layer.input(1).value, layer.optional_input(2)
         if weights is None or weights.shape[-1] != 1 or not 1 < len(weights) == layer.attributes["groups"]:
             return "it is not depthwise"
-        return _geometry_refusal(layer)
+        return "its bias is computed" if bias and bias.value is None else _geometry_refusal(layer)
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
-        weights = np.asarray(layer.input(1).value)
-        channels = len(weights)
-        self._weights = allocate_array((weights.size // channels, channels + -channels % 16), np.float32)
-        self._weights[:, :channels] = weights.reshape(channels, -1).T
-        self._epilogue, self.packed_bytes = prepare_epilogue(layer, kernels), self._weights.nbytes
+        weights, bias = np.asarray(layer.input(1).value), layer.optional_input(2)
+        first = np.zeros(len(weights), np.float32) if bias is None else bias.value
+        rows = np.column_stack([first, weights.reshape(len(weights), -1)])
+        self._weights = pack_panels(rows[None], kernels.depthwise.CHANNELS_PER_LINE)[0]
+        self._epilogue, self.packed_bytes = prepare_epilogue(layer, kernels, residual=False), self._weights.nbytes
 
     def bind(self, binding: Binding) -> Steps:
-        x, epilogue = binding.inputs[0], self._epilogue.bind(binding)
+        x = binding.inputs[0]
+        operands = x, self._weights, binding.output, self._epilogue.bind(binding)
         window = sliding_window(x.shape[1:-1], binding.shapes[1][1:-1], binding.attributes)
-        return [self.kernels.depthwise.Depthwise(x, self._weights, binding.input(2), binding.output, epilogue, window)]
+        return [self.kernels.depthwise.Depthwise(*operands, window, binding.threads, binding.scratch)]
 
 
 def _winograd_size(layer: Layer) -> int | None:
@@ -119,7 +120,7 @@ class Winograd(AccWorkload):
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
         self._size, self._epilogue = _winograd_size(layer), prepare_epilogue(layer, kernels)
-        taps = pack_panels(np.asarray(layer.input(1).value)[None], kernels)[0]
+        taps = pack_panels(np.asarray(layer.input(1).value)[None], kernels.product.PANEL_WIDTH)[0]
         matrix = _winograd_matrix(kernels.winograd.POINTS[self._size])
         weights = allocate_array((len(taps), len(matrix), taps[0, 0, 0].size), np.float32)
         np.matmul(matrix, taps.reshape(len(taps), 9, -1), out=weights)
@@ -150,7 +151,7 @@ class TransposedConvolution(ProductWorkload):
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
-        self.epilogue, self.overwrites = prepare_epilogue(layer, kernels, in_registers=False), ()
+        self.epilogue, self.overwrites = prepare_epilogue(layer, kernels, residual=False, clamp=False), ()
         weights, groups = np.asarray(layer.input(1).value), layer.attributes["groups"]
         outputs, taps, channels = len(weights) // groups, math.prod(weights.shape[1:-1]), weights.shape[-1]
         by_tap = weights.reshape(groups, outputs, taps, channels).swapaxes(1, 2)

@@ -110,7 +110,8 @@ class PreparedEpilogue:
         return self.kernels.elementwise.ChainEpilogue(residual, self.low, self.high, self.rest, operands)
 
 
-def prepare_epilogue(layer: Layer, kernels: Kernels, in_registers: bool = True) -> PreparedEpilogue:
+def prepare_epilogue(layer: Layer, kernels: Kernels, residual: bool = True, clamp: bool = True) -> PreparedEpilogue:
+    """`residual` and `clamp` say what the layer's kernel can do in registers."""
     prepared, chain = PreparedEpilogue(kernels), layer.attributes["epilogue"]
     if chain is None:
         return prepared
@@ -120,14 +121,14 @@ def prepare_epilogue(layer: Layer, kernels: Kernels, in_registers: bool = True) 
         return any(isinstance(a, int) and a == number for step in steps[done + 1 :] for a in step.arguments)
 
     numbers = sorted(a for a in steps[0].arguments if isinstance(a, int))
-    if in_registers and steps[0].op == "Add" and len(numbers) == 2 and numbers[0] == 0 < numbers[1]:
+    if residual and steps[0].op == "Add" and len(numbers) == 2 and numbers[0] == 0 < numbers[1]:
         index = _FIRST_OPERAND + numbers[1] - 1
         if not read_later(0) and layer.input(index).info.rank == layer.output.info.rank:
             prepared = replace(prepared, residual=index, overwrites=() if read_later(numbers[1]) else (index,))
             done, value = 1, chain.inputs
-    clamp = steps[done] if in_registers and done < len(steps) and steps[done].op in ("Relu", "Clip") else None
-    if clamp and clamp.arguments == (value,) and not read_later(value):
-        low, high = _bounds(clamp)
+    then = steps[done] if done < len(steps) else None
+    if clamp and then and then.op in ("Relu", "Clip") and then.arguments == (value,) and not read_later(value):
+        low, high = _bounds(then)
         prepared, value, done = replace(prepared, low=low, high=high), chain.inputs + done, done + 1
     if done == len(steps):
         return prepared

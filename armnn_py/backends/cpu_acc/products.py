@@ -16,9 +16,9 @@ from armnn_py.ops.linear import head_shape
 ONE_BATCH = np.zeros((1, 4), np.intp)
 
 
-def pack_panels(matrices: Array, kernels: Kernels) -> Array:
+def pack_panels(matrices: Array, width: int) -> Array:
     """[matrix, column, *depth] as [matrix, panel, *depth, column in panel]. The last panel is padded with zeros."""
-    width, (count, columns, *depth) = kernels.product.PANEL_WIDTH, matrices.shape
+    count, columns, *depth = matrices.shape
     whole, rest = divmod(columns, width)
     panels = allocate_array((count, whole + (rest > 0), *depth, width), np.float32)
     by_column = np.moveaxis(panels, -1, 2)
@@ -40,7 +40,7 @@ class ProductWorkload(AccWorkload):
         self._panels: TensorHandle | None = None
 
     def keep_panels(self, matrices: Array) -> None:
-        self._panels = handle_on(pack_panels(matrices, self.kernels))
+        self._panels = handle_on(pack_panels(matrices, self.kernels.product.PANEL_WIDTH))
         self.packed, self.packed_bytes = frozenset({1}), self._panels.nbytes
 
     def panel_floats(self, depth: int, columns: int) -> int:

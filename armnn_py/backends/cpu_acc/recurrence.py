@@ -32,7 +32,7 @@ class Recurrence(AccWorkload):
         weights = layer.input(1).value
         assert weights is not None
         parts = np.split(weights.T, [2 * len(weights)] if layer.attributes["cell"].kind == "GRU" else 1)
-        panels = [handle_on(pack_panels(part[None], kernels)) for part in parts]
+        panels = [handle_on(pack_panels(part[None], kernels.product.PANEL_WIDTH)) for part in parts]
         self._panels, self.packed_bytes = [*panels, None][:2], sum(handle.nbytes for handle in panels)
 
     def bind(self, binding: Binding) -> Steps:

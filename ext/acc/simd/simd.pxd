@@ -13,6 +13,7 @@ cdef extern from "simd.h" nogil:
     vfloat load_some(const float*, Py_ssize_t count)
     void store_some(float*, vfloat, Py_ssize_t count)
     vfloat splat(float)
+    vfloat accumulate(vfloat total, vfloat a, vfloat b)
     void prefetch(const void*)
 
     vfloat at_least(vfloat x, vfloat low)
