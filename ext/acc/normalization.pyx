@@ -1,32 +1,42 @@
 """Softmax and layer normalisation. Each may overwrite its input."""
 
-from libc.math cimport INFINITY, logf, sqrtf
+from libc.math cimport INFINITY, log1pf, sqrtf
 
 from armnn_py._ext.step cimport Operand, Step, floats
 from functions cimport exp_of_small
 from simd cimport (
-    LANES, at_least, first_lanes, lane_max, lane_sum, load, load_some, pieces, share, splat, store, store_some, vfloat
+    LANES, at_least, first_lanes, if_less, lane_max, lane_sum, load, load_some, pieces, share, splat, store, store_some,
+    vfloat,
 )
 
 cdef enum:
     TASK_ELEMENTS = 8192
 
 
+cdef inline vfloat summand(vfloat shifted, vfloat* peaks, bint logarithm) noexcept nogil:
+    """exp(shifted). A logarithm counts the peak's 1 apart, so that a probability close to 1 keeps its digits."""
+    cdef vfloat one = if_less(splat(-1e-30), shifted, splat(1), splat(0))
+    if not logarithm:
+        return exp_of_small(shifted)
+    peaks[0] += one
+    return exp_of_small(shifted) - one
+
+
 cdef inline void softmax_row(const float* x, float* out, Py_ssize_t length, bint logarithm) noexcept nogil:
     cdef Py_ssize_t i, whole = length - length % LANES, rest = length % LANES
     cdef vfloat tail = first_lanes(load_some(x + whole, rest), rest, -INFINITY) if rest else splat(-INFINITY)
-    cdef vfloat value, peak = tail
+    cdef vfloat value, peak = tail, peaks = splat(0)
     for i from 0 <= i < whole by LANES:
         peak = at_least(peak, load(x + i))
     peak = splat(lane_max(peak))
-    cdef vfloat total = exp_of_small(tail - peak)
+    cdef vfloat total = summand(tail - peak, &peaks, logarithm)
     tail = tail - peak if logarithm else total
     for i from 0 <= i < whole by LANES:
         value = load(x + i) - peak
         store(out + i, value if logarithm else exp_of_small(value))
-        total += exp_of_small(value)
+        total += summand(value, &peaks, logarithm)
     cdef vfloat scale = splat(1 if logarithm else 1 / lane_sum(total))
-    cdef vfloat shift = splat(-logf(lane_sum(total)) if logarithm else 0)
+    cdef vfloat shift = splat(-log1pf(lane_sum(total) + (lane_sum(peaks) - 1)) if logarithm else 0)
     for i from 0 <= i < whole by LANES:
         store(out + i, load(out + i) * scale + shift)
     if rest:
@@ -37,15 +47,17 @@ cdef void softmax_columns(
     const float* x, float* out, Py_ssize_t length, Py_ssize_t stride, Py_ssize_t count, bint logarithm
 ) noexcept nogil:
     """Up to LANES neighbouring columns at once."""
-    cdef vfloat value, peak = splat(-INFINITY), total = splat(0)
+    cdef vfloat value, peak = splat(-INFINITY), total = splat(0), peaks = splat(0)
     cdef float* totals = <float*>&total
     cdef Py_ssize_t i
     for i in range(length):
         peak = at_least(peak, load_some(x + i * stride, count))
     for i in range(length):
-        total += exp_of_small(load_some(x + i * stride, count) - peak)
+        total += summand(load_some(x + i * stride, count) - peak, &peaks, logarithm)
+    if logarithm:
+        total += peaks - splat(1)
     for i in range(LANES):
-        totals[i] = logf(totals[i]) if logarithm else 1 / totals[i]
+        totals[i] = log1pf(totals[i]) if logarithm else 1 / totals[i]
     for i in range(length):
         value = load_some(x + i * stride, count) - peak
         store_some(out + i * stride, value - total if logarithm else exp_of_small(value) * total, count)
