@@ -23,11 +23,13 @@ ARCHITECTURES: dict[str, tuple[str, dict[str, Any]]] = {
         "text pair",
         {"vocab_size": 128, "d_model": 64, "encoder_layers": 2, "decoder_layers": 2, "use_cache": False},
     ),
+    "t5": ("text pair", {"vocab_size": 128, "d_model": 64, "d_kv": 16, "num_layers": 2, "use_cache": False}),
     "deberta-v2": ("text", _TEXT | {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 8}),
     "swin": ("picture", {"image_size": 64, "embed_dim": 16, "depths": [2, 2], "num_heads": [2, 4], "window_size": 4}),
     "segformer": ("picture", {"hidden_sizes": [16, 32, 40, 64], "depths": [1, 1, 1, 1]}),
     "wav2vec2": ("sound", _TEXT | {"conv_dim": [32] * 7, "num_conv_pos_embeddings": 16}),
 }
+_SPELLED_OUT = ("swin", "t5")  # The newer exporter fails on their fused attention.
 TOLERANCE = 1e-4  # Of the output's largest value.
 
 
@@ -61,7 +63,9 @@ def export(folder: Path) -> None:
     for name, (kind, settings) in ARCHITECTURES.items():
         torch.manual_seed(0)
         feeds = inputs_for(kind, 2, 12)
-        model = Positional(AutoModel.from_config(AutoConfig.for_model(name, **settings)), list(feeds)).eval()
+        attention = "eager" if name in _SPELLED_OUT else None
+        model = AutoModel.from_config(AutoConfig.for_model(name, **settings), attn_implementation=attention)
+        model = Positional(model, list(feeds)).eval()
         arguments, axes = tuple(map(torch.from_numpy, feeds.values())), [0] if kind == "picture" else [0, 1]
         shapes = (tuple(dict.fromkeys(axes, torch.export.Dim.AUTO) for _ in feeds),)
         exporters: dict[str, dict[str, Any]] = {
@@ -71,7 +75,8 @@ def export(folder: Path) -> None:
         }
         for exporter, options in exporters.items():
             path = folder / f"{name}.{exporter}.onnx"
-            torch.onnx.export(model, arguments, path, input_names=list(feeds), verbose=False, **options)
+            if not path.exists():
+                torch.onnx.export(model, arguments, path, input_names=list(feeds), verbose=False, **options)
 
 
 def check(folder: Path, backends: str = "CpuAcc,CpuRef") -> bool:
