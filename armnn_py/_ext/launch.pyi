@@ -1,11 +1,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from armnn_py._ext.pool import ThreadPool
 from armnn_py._ext.step import Step
 
 FUNCTIONS: tuple[str, ...]
 
 def use_library(addresses: Sequence[int]) -> None: ...
+def upload(pool: ThreadPool, queue: Any, memory: Any, offset: int, data: Any, pinned: Any) -> int: ...
 
 class Slot:
     memory: Any

@@ -1,21 +1,48 @@
-"""OpenCL kernel launches as compiled steps. The functions come from the library that pyopencl has loaded."""
+"""OpenCL launches and uploads as compiled steps. The functions come from the library that pyopencl has loaded."""
 
+from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, uint32_t, uintptr_t
 from libc.stdlib cimport calloc, free
 
+from armnn_py._ext.pool cimport ThreadPool
 from armnn_py._ext.step cimport Step
+
+
+cdef extern from * nogil:
+    """
+    #include <string.h>
+    #ifdef __SSE2__
+    #include <emmintrin.h>
+    #endif
+    /* Past the caches where that is possible: a device reads memory faster than it reads a core's dirty lines. */
+    static void armnn_stage(char* aligned_target, const char* source, size_t size) {
+        size_t done = 0;
+    #ifdef __SSE2__
+        for (; done + 16 <= size; done += 16)
+            _mm_stream_si128((__m128i*)(aligned_target + done), _mm_loadu_si128((const __m128i*)(source + done)));
+        _mm_sfence();
+    #endif
+        memcpy(aligned_target + done, source + done, size - done);
+    }
+    """
+    void stage "armnn_stage"(char* aligned_target, const char* source, size_t size)
 
 ctypedef struct Library:
     void* (*create_kernel)(void*, const char*, int32_t*) noexcept nogil
     int32_t (*release_kernel)(void*) noexcept nogil
     int32_t (*set_argument)(void*, uint32_t, size_t, const void*) noexcept nogil
     int32_t (*enqueue)(void*, void*, uint32_t, size_t*, size_t*, size_t*, uint32_t, void*, void**) noexcept nogil
+    int32_t (*write)(void*, void*, uint32_t, size_t, size_t, const void*, uint32_t, void*, void**) noexcept nogil
     int32_t (*release_event)(void*) noexcept nogil
 
-FUNCTIONS = "clCreateKernel", "clReleaseKernel", "clSetKernelArg", "clEnqueueNDRangeKernel", "clReleaseEvent"
+FUNCTIONS = (
+    "clCreateKernel", "clReleaseKernel", "clSetKernelArg", "clEnqueueNDRangeKernel", "clEnqueueWriteBuffer",
+    "clReleaseEvent",
+)
 
 cdef enum:
     NO_LIBRARY = 1  # OpenCL's own statuses are negative.
+    PIECE_BYTES = 1 << 20
 
 cdef Library library
 
@@ -105,3 +132,38 @@ cdef class Launch(Step):
 
     def span(self):
         return self.stream.span(<uintptr_t>self.event)
+
+
+cdef int never(void* argument) noexcept nogil:
+    return 0
+
+
+cdef class Upload(Step):
+    """Each task copies a piece into pinned memory and has the device fetch it, while other pieces are copied."""
+
+    cdef void* queue
+    cdef void* memory
+    cdef const char* source
+    cdef char* pinned
+    cdef size_t offset, size
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef size_t start = task * PIECE_BYTES, size = min(<size_t>PIECE_BYTES, self.size - start)
+        stage(self.pinned + start, self.source + start, size)
+        return library.write(self.queue, self.memory, 0, self.offset + start, size, self.pinned + start, 0, NULL, NULL)
+
+
+def upload(
+    ThreadPool pool not None, queue, memory, size_t offset, const unsigned char[::1] data, unsigned char[::1] pinned
+):
+    """Give OpenCL's status. `pinned` is aligned to 16 bytes, and must stay as it is until the queue has drained."""
+    cdef int status
+    cdef Upload step = Upload()
+    if pinned.shape[0] < data.shape[0]:
+        raise ValueError("the pinned memory is too small")
+    step.queue, step.memory = <void*><uintptr_t>queue.int_ptr, <void*><uintptr_t>memory.int_ptr
+    step.source, step.pinned, step.offset, step.size = <const char*>&data[0], <char*>&pinned[0], offset, data.shape[0]
+    step.tasks = (step.size + PIECE_BYTES - 1) // PIECE_BYTES
+    with nogil:
+        status = pool.run(<PyObject*>step, never, NULL)
+    return status

@@ -13,8 +13,9 @@ from armnn_py.backends.contract import Backend, Support, Workload, WorkloadFacto
 from armnn_py.backends.fusion import fuse_elementwise
 from armnn_py.backends.gpu_acc import attention, convolution, elementwise, lines, matrices, movement, pooling
 from armnn_py.backends.gpu_acc.device import all_devices, choose_device
-from armnn_py.backends.gpu_acc.memory import FACTORY_ID, DeviceHandleFactory, DeviceMemoryManager, Stream
+from armnn_py.backends.gpu_acc.memory import FACTORY_ID, DeviceHandleFactory, DeviceMemoryManager
 from armnn_py.backends.gpu_acc.programs import C_TYPES, Program
+from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.tuning import Tuner
 from armnn_py.backends.gpu_acc.weighted import Weighted
 from armnn_py.backends.gpu_acc.workload import WORKLOADS, GpuWorkload

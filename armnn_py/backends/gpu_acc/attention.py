@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from armnn_py.backends.contract import Binding
 from armnn_py.backends.gpu_acc.device import Device
-from armnn_py.backends.gpu_acc.memory import Stream
 from armnn_py.backends.gpu_acc.programs import Program
+from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.views import View, pieces
 from armnn_py.backends.gpu_acc.workload import Commands, GpuWorkload, runs
 from armnn_py.graph import Layer

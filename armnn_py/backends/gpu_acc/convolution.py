@@ -9,10 +9,10 @@ import numpy as np
 
 from armnn_py.backends.contract import Binding
 from armnn_py.backends.gpu_acc.device import Device
-from armnn_py.backends.gpu_acc.memory import Stream
 from armnn_py.backends.gpu_acc.multiplier import Multiplier
 from armnn_py.backends.gpu_acc.pooling import as_images, window_sizes
 from armnn_py.backends.gpu_acc.programs import Program
+from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.tiles import (
     PLAIN,
     PLAIN_PRODUCT,
@@ -70,7 +70,7 @@ class Convolution(Weighted):
             self._direct = self.multiplier(problem, POINTWISE=self._pointwise, TRANSPOSED=self._transposed)
         if transformed or (self._may_transform and not shapes):
             self.kernel = "Winograd" if transformed else "product or Winograd"
-            self._transforms = Program.of("winograd", self.tensors | {"partial": FLOAT}, self.formula, ALIGNED=True)
+            self._transforms = Program.of("winograd", self.tensors | {"partial": FLOAT}, self.formula, **self.macros)
             self.programs.append(self._transforms)
             self.multipliers.append(Multiplier(PLAIN_PRODUCT, PLAIN.literals, transformed))
 
@@ -137,9 +137,7 @@ class Depthwise(Weighted):
         stride, dilation = ((layer.attributes[name] or (1,))[-1] for name in ("strides", "dilations"))
         self._strip = _STRIPS.get(stride, 1) if dilation == 1 else 1
         macros = {"KERNEL_HEIGHT": height, "KERNEL_WIDTH": width, "STRIP": self._strip, "STRIDE": stride}
-        self.programs.append(
-            Program.of("depthwise", self.tensors, self.formula, ALIGNED=self.aligned, INTEGER=self.integer, **macros)
-        )
+        self.programs.append(Program.of("depthwise", self.tensors, self.formula, **self.macros, **macros))
 
     def arranged(self, weights: Array) -> Array:
         return padded_to_quads(weights.reshape(1, len(weights), -1).transpose(0, 2, 1), 2)

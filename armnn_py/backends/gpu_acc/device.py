@@ -30,7 +30,7 @@ _OUT_OF_MEMORY = (-4, -5, -6, -61)  # Failed allocation, out of resources, out o
 _LARGEST_ALLOCATION = 2**31 - 2**16  # Kernels count elements in an int.
 _USUAL_GROUP = 128
 _HALF_PROBE = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-__kernel void probe(__global uint2 *x, __global float4 *y) { *y = convert_float4(as_half4(*x) * as_half4(x[1])); }"""
+__kernel void probe(__global half4 *x, __global float *y) { *y = (x[0] * x[1]).s2; }"""
 
 _forked = False
 

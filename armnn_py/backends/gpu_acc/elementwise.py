@@ -8,8 +8,8 @@ from typing import Any
 from armnn_py.backends.contract import Binding
 from armnn_py.backends.gpu_acc.device import Device
 from armnn_py.backends.gpu_acc.expressions import EXPRESSIONS, FLOAT_EXPRESSIONS, Formula, chain_of, formula
-from armnn_py.backends.gpu_acc.memory import Stream
 from armnn_py.backends.gpu_acc.programs import Program, Storage
+from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.views import View
 from armnn_py.backends.gpu_acc.workload import Commands, GpuWorkload, is_real, runs, scales_refusal
 from armnn_py.graph import Layer

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from armnn_py.backends.contract import Binding
 from armnn_py.backends.gpu_acc.device import Device
-from armnn_py.backends.gpu_acc.memory import Stream
 from armnn_py.backends.gpu_acc.programs import Program
+from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.views import View, pieces
 from armnn_py.backends.gpu_acc.workload import Commands, GpuWorkload, real_refusal, runs
 from armnn_py.graph import Layer, TensorInfo

@@ -11,8 +11,8 @@ from armnn_py.backends.contract import Binding
 from armnn_py.backends.gpu_acc.device import Device
 from armnn_py.backends.gpu_acc.expressions import Formula
 from armnn_py.backends.gpu_acc.lines import along_lines, line_program
-from armnn_py.backends.gpu_acc.memory import Stream
 from armnn_py.backends.gpu_acc.programs import Program
+from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.tiles import Problem
 from armnn_py.backends.gpu_acc.views import View, whole_quads
 from armnn_py.backends.gpu_acc.weighted import Weighted, fixed_shapes, padded_to_quads

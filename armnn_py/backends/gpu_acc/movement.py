@@ -11,8 +11,8 @@ import numpy as np
 
 from armnn_py.backends.contract import Binding
 from armnn_py.backends.gpu_acc.device import Device
-from armnn_py.backends.gpu_acc.memory import CheckRequest, Stream
 from armnn_py.backends.gpu_acc.programs import Program
+from armnn_py.backends.gpu_acc.stream import CheckRequest, Stream
 from armnn_py.backends.gpu_acc.views import View, pieces
 from armnn_py.backends.gpu_acc.workload import FLOAT, INT, Commands, GpuWorkload, bits, real_refusal, runs, uploaded
 from armnn_py.graph import Layer, TensorInfo

@@ -101,13 +101,25 @@ FOR_A_CPU = Tile(16, 32, 8, 4, 8, stages=1)
 USUAL = (
     Tile(128, 64, 16, 8, 8),
     Tile(64, 64, 16, 8, 8),
-    Tile(128, 32, 16, 8, 4),
+    Tile(64, 32, 8, 8, 4),
+    Tile(64, 32, 16, 8, 4, teams=2),
     Tile(32, 32, 16, 4, 4, teams=2),
     Tile(32, 64, 16, 8, 4, teams=4, stages=1),
     Tile(16, 32, 16, 4, 4, teams=8, stages=1),
     Tile(16, 16, 16, 4, 4, teams=16, stages=1),
 )
-CANDIDATES = USUAL
+CANDIDATES = (
+    *USUAL,
+    Tile(64, 128, 16, 8, 8),
+    Tile(64, 64, 16, 8, 4),
+    Tile(128, 32, 16, 8, 4),
+    Tile(64, 16, 16, 4, 4),
+    Tile(32, 64, 16, 4, 4),
+    Tile(32, 32, 16, 8, 4, teams=4, stages=1),
+    Tile(64, 32, 16, 8, 8, teams=4, stages=1),
+    Tile(32, 32, 16, 8, 4, teams=8, stages=1),
+)
+"""What tuning chooses from."""
 
 
 def usual_tiles(device: Device) -> list[Tile]:

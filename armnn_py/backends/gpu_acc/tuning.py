@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from armnn_py.backends.gpu_acc.memory import DeviceBuffer, DeviceHandle, Stream
+from armnn_py.backends.gpu_acc.memory import DeviceHandle
+from armnn_py.backends.gpu_acc.stream import DeviceBuffer, Stream
 from armnn_py.backends.gpu_acc.tiles import (
     CANDIDATES,
     PLAIN,

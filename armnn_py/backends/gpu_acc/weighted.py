@@ -12,9 +12,9 @@ import numpy as np
 from armnn_py.backends.contract import Binding
 from armnn_py.backends.gpu_acc.device import Device
 from armnn_py.backends.gpu_acc.expressions import Formula, epilogue_formula
-from armnn_py.backends.gpu_acc.memory import Stream
 from armnn_py.backends.gpu_acc.multiplier import Multiplier
 from armnn_py.backends.gpu_acc.programs import Program
+from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.tiles import Problem
 from armnn_py.backends.gpu_acc.views import View, whole_quads
 from armnn_py.backends.gpu_acc.workload import FLOAT, INT, Commands, GpuWorkload, uploaded
@@ -62,7 +62,11 @@ class Weighted(GpuWorkload):
             weights = weights - (zeros if layer.op == "MatMul" else zeros.reshape(-1, *[1] * (weights.ndim - 1)))
             weights = weights.astype(np.int8) if weights.min() >= -128 and weights.max() <= 127 else weights
             self.factors = [uploaded(stream, numbers.bias), uploaded(stream, numbers.multipliers)]
-            self.input_zero, self.formula, operands = numbers.input_zero, Formula(), [INT, FLOAT]
+            self.input_zero, self.formula, operands = (
+                numbers.input_zero,
+                Formula(),
+                [TensorInfo([None], t.dtype) for t in (INT, FLOAT)],
+            )
             x, y = TensorInfo(None, x.dtype), TensorInfo(None, y.dtype, Quantization((1.0,), (numbers.output_zero,)))
         self.weights = None if weights is None else uploaded(stream, self.arranged(weights))
         if self.weights:
@@ -70,15 +74,16 @@ class Weighted(GpuWorkload):
             self.packed_bytes = self.weights.size * self.weights.info.dtype.itemsize
         self.tensors = {"y": y.with_shape(None), "x": x, "w": (self.weights or layer.input(1)).info}
         self.tensors |= {f"v{number}": info for number, info in enumerate(operands, 1)}
+        by_column = (layer.input(1).info.rank or 0) > 1  # After a product with a vector, the last axis is the rows.
+        self.macros = {f"v{number}_IS_VECTOR": by_column and info.rank == 1 for number, info in enumerate(operands, 1)}
+        self.macros |= {"ALIGNED": self.aligned, "INTEGER": self.integer}
         self.may_copy(x, y, *operands)
 
     def multiplier(self, problem: Problem | None, **macros: int) -> Multiplier:
         """The layer itself on the product kernel."""
         tensors = self.tensors | {"partial": INT if self.integer else FLOAT}
         halves = tensors["x"].dtype == np.float16 and self.stream.device.has_half
-        program = Program.of(
-            "product", tensors, self.formula, ALIGNED=self.aligned, INTEGER=self.integer, HALVES=halves, **macros
-        )
+        program = Program.of("product", tensors, self.formula, **self.macros, HALVES=halves, **macros)
         self.kernel = "integer product" if self.integer else "product"
         self.multipliers.append(Multiplier(program, self.formula.literals, problem))
         return self.multipliers[-1]

@@ -14,8 +14,8 @@ import numpy as np
 from armnn_py._ext.launch import Launch
 from armnn_py.backends.contract import Binding, Steps, Workload
 from armnn_py.backends.gpu_acc.device import Device
-from armnn_py.backends.gpu_acc.memory import Stream
 from armnn_py.backends.gpu_acc.programs import RANK, Program
+from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.views import View, collapsed, pieces, whole_quads
 from armnn_py.graph import Array, Layer, Tensor, TensorInfo
 
@@ -159,6 +159,7 @@ class GpuWorkload(Workload):
     def record(self, commands: Commands, binding: Binding) -> None: ...
 
     def bind(self, binding: Binding) -> Steps:
+        self.stream.threads = binding.threads
         self.record(commands := Commands(self.stream, binding.scratch), binding)
         return commands.steps
 

@@ -33,10 +33,11 @@ INLINE float4 widened(const uint2 quad) { return vloada_half4(0, (const half *)&
 #endif
 #define FETCH4(Type, x, i) (*(__global const Type *)(x##_memory + (x.offset + (i))))
 
-#define AT(x) (batch * x.strides[0] + row * x.strides[1] + column * (ALIGNED ? 1 : x.strides[2]))
+// An operand that is known to be the same for all rows is loaded once for all of a work-item's.
+#define AT(x, row) (batch * x.strides[0] + (row) * x.strides[1] + column * (ALIGNED ? 1 : x.strides[2]))
 
 INLINE float4 finished(PARAMETERS, const Sum4 sum, const int batch, const int row, const int column) {
-#define READ(v) const v##_type4 v##_quad = LOAD4(v, AT(v), s.columns - column);
+#define READ(v) const v##_type4 v##_quad = LOAD4(v, AT(v, v##_IS_VECTOR ? 0 : row), s.columns - column);
     EACH_OPERAND(READ)
 #if INTEGER
     return convert_float4(sum + v1_quad) * v2_quad;
@@ -47,5 +48,5 @@ INLINE float4 finished(PARAMETERS, const Sum4 sum, const int batch, const int ro
 }
 
 INLINE void deliver(PARAMETERS, const float4 result, const int batch, const int row, const int column) {
-    STORE4(y, AT(y), s.columns - column, result)
+    STORE4(y, AT(y, row), s.columns - column, result)
 }

@@ -1,0 +1,175 @@
+"""A loaded network's queue, its buffers, and transfers between them and the host."""
+
+from __future__ import annotations
+
+import threading
+import time
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from armnn_py._ext.launch import Slot, upload
+from armnn_py._ext.pool import ThreadPool
+from armnn_py.backends.gpu_acc.device import Device, cl
+from armnn_py.errors import ArmnnError, RunError
+from armnn_py.graph import Array
+from armnn_py.memory import MemoryContext
+
+_STAGING_BYTES = 32 << 20
+_COPYING_THREADS = 8  # One core copies at a fraction of the speed of the bus.
+_VERDICT_BYTES = 256
+_CLOCK_LIFE = 10**10  # Nanoseconds after which the device's clock is compared with the host's again.
+
+
+class IndexCheck:
+    """A word on the device in which one context's kernels leave the number of a layer that met a bad index."""
+
+    _CLEAN = np.int32([2**31 - 1])
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream, self.buffer = stream, stream.constant(self._CLEAN)
+
+    def judge(self, found: Array) -> None:
+        if (number := int(found.view(np.int32)[0])) != self._CLEAN[0]:
+            cl.enqueue_copy(self.stream.queue, self.buffer.memory, self._CLEAN)
+            raise RunError(f"{self.stream.checked_layers[number]}: an index is out of range for its axis")
+
+
+class CheckRequest:
+    """The step that follows a launch which checks indices. It has the run's next wait fetch the verdict."""
+
+    timed = False
+
+    def __init__(self, check: IndexCheck, launch: Any) -> None:
+        self._check, self.span = check, launch.span
+
+    def __call__(self) -> None:
+        self._check.stream.thread.due = self._check
+
+
+class _PerThread(threading.local):
+    due: IndexCheck | None = None
+
+
+class Stream:
+    """One loaded network's in-order queue. Uploads do not wait; a download waits for all that came before."""
+
+    def __init__(self, device: Device) -> None:
+        self.device, self.thread = device, _PerThread()
+        self.checked_layers: list[str] = []
+        self._checks: WeakKeyDictionary[MemoryContext, IndexCheck] = WeakKeyDictionary()
+        self._lock = threading.Lock()
+        self._pinned: Array = np.empty(0, np.uint8)
+        self._used = 0
+        self.threads = 1
+        """How many may copy an upload, as plans are told."""
+        self._clock = (-_CLOCK_LIFE, 0)
+
+    @cached_property
+    def queue(self) -> Any:
+        with self.device.calling():
+            return cl.CommandQueue(self.device.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+
+    @cached_property
+    def _copiers(self) -> ThreadPool:
+        return ThreadPool(min(self.threads, _COPYING_THREADS))
+
+    def error(self, status: int) -> ArmnnError:
+        return self.device.error(status)
+
+    def allocate(self, size: int) -> Any:
+        with self.device.calling():
+            return cl.Buffer(self.device.context, cl.mem_flags.READ_WRITE, size)
+
+    def constant(self, value: Array) -> DeviceBuffer:
+        """A buffer of its own for weights or a table."""
+        buffer = DeviceBuffer(self)
+        buffer.attach(self.allocate(max(value.nbytes, 1)))
+        if value.size:
+            with self.device.calling():
+                cl.enqueue_copy(self.queue, buffer.memory, np.ascontiguousarray(value))
+        return buffer
+
+    def index_check(self, context: MemoryContext) -> IndexCheck:
+        return self._checks.get(context) or self._checks.setdefault(context, IndexCheck(self))
+
+    def upload(self, memory: Any, offset: int, data: Array) -> None:
+        """Copy bytes to the device. They may change as soon as this returns."""
+        with self.device.calling(), self._lock:
+            if self.device.shares_memory or len(data) > _STAGING_BYTES:
+                cl.enqueue_copy(self.queue, memory, data, dst_offset=offset)
+                return
+            if status := upload(self._copiers, self.queue, memory, offset, data, self._staging(len(data))):
+                raise self.error(status)
+
+    def download(self, memory: Any, offset: int, data: Array) -> None:
+        with self.device.calling(), self._lock:
+            direct = self.device.shares_memory or len(data) > _STAGING_BYTES - _VERDICT_BYTES
+            staged = self._staging(_VERDICT_BYTES + (0 if direct else len(data)))
+            check, self.thread.due = self.thread.due, None
+            # pyopencl waits for a transfer when its event is dropped, so the event has to outlive the next read.
+            asked = check and cl.enqueue_copy(self.queue, staged[:4], check.buffer.memory, is_blocking=False)
+            cl.enqueue_copy(self.queue, data if direct else staged[_VERDICT_BYTES:], memory, src_offset=offset)
+            if not direct:
+                data[:] = staged[_VERDICT_BYTES:]
+            self._used = 0
+            if check and asked:
+                check.judge(staged[:4])
+
+    def _staging(self, size: int) -> Array:
+        """Pinned bytes that no transfer in flight uses."""
+        if self._used + size > len(self._pinned):
+            self.queue.finish()
+            wanted = min(1 << (self._used + size).bit_length(), _STAGING_BYTES)
+            self._used = 0
+            if wanted > len(self._pinned):
+                block = cl.Buffer(self.device.context, cl.mem_flags.ALLOC_HOST_PTR, wanted)
+                access = cl.map_flags.READ | cl.map_flags.WRITE
+                self._pinned, _ = cl.enqueue_map_buffer(self.queue, block, access, 0, (wanted,), np.uint8)
+        start = self._used
+        self._used += size + -size % 256
+        return self._pinned[start : start + size]
+
+    def __del__(self) -> None:
+        if self._used:  # After a failed run, the device may still be fetching from the pinned memory.
+            with suppress(ArmnnError), self.device.calling():
+                self.queue.finish()
+
+    def span(self, event_address: int) -> tuple[int, int]:
+        """When a launch started and ended on the device, by the host's clock."""
+        if not event_address:
+            return (now := time.monotonic_ns()), now
+        with self.device.calling():
+            event = cl.Event.from_int_ptr(event_address)
+            event.wait()
+            if time.monotonic_ns() - self._clock[0] > _CLOCK_LIFE:
+                (marker := cl.enqueue_marker(self.queue)).wait()
+                self._clock = (now := time.monotonic_ns()), now - marker.profile.end
+            return event.profile.start + self._clock[1], event.profile.end + self._clock[1]
+
+
+class DeviceBuffer(Slot):
+    def __init__(self, stream: Stream) -> None:
+        self.stream, self._imported = stream, False
+
+    def attach(self, memory: Any) -> None:
+        """Hold device memory, or import a host array for kernels to read."""
+        self.detach()
+        if not isinstance(memory, np.ndarray):
+            self.hold(memory)
+        elif memory.size:
+            in_place = memory.__array_interface__["data"][0] % 16 == 0  # Kernels load 16 bytes at a time.
+            flags = cl.mem_flags.READ_ONLY | (cl.mem_flags.USE_HOST_PTR if in_place else cl.mem_flags.COPY_HOST_PTR)
+            with self.stream.device.calling():
+                self.hold(cl.Buffer(self.stream.device.context, flags, hostbuf=memory))
+            self._imported = in_place
+
+    def detach(self) -> None:
+        if self._imported:  # After a failed run, kernels may still be reading it.
+            self._imported = False
+            with self.stream.device.calling():
+                self.stream.queue.finish()
+        self.hold(None)
