@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 import pickle
 import threading
 import uuid
@@ -26,6 +27,8 @@ def on_cluster(job: Job, names: Sequence[str], address: str) -> Generator[dict[s
         import distributed
     except ImportError:
         raise ArmnnError("--scheduler needs Dask: pip install 'armnn_py[cluster]'.") from None
+    for name in ("distributed", "distributed.client"):  # They would print a traceback for what is reported here.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as fault:

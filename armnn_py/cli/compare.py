@@ -35,7 +35,8 @@ def compare(
         raise InputError("compare takes --backends at most twice: the list to test, then the reference.")
     network = parse(options.path)
     feed = options.feed(network)
-    arguments = options.load_arguments(backends) | {"backend_options": options.backend_options(backends + reference)}
+    arguments = options.load_arguments(backends + reference)
+    arguments["backends"] = backends
     with ProgressBar("Comparing") as progress:
         result = inspection.compare(
             network, feed.arrays, reference=reference, tolerance=tolerance, progress=progress, **arguments

@@ -72,7 +72,7 @@ def run(
 
 def _save(path: Path, outputs: Mapping[str, Any], infos: Mapping[str, TensorInfo]) -> None:
     """A sequence's items become NAME.0, NAME.1 and so on. `np.savez` would take some names for its own keywords."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, value in outputs.items():
         if isinstance(value, list):
             arrays |= {f"{name}.{index}": item for index, item in enumerate(value)}
@@ -81,4 +81,4 @@ def _save(path: Path, outputs: Mapping[str, Any], infos: Mapping[str, TensorInfo
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.save(file, array.astype({"O": str, "V": np.float32}.get(array.dtype.kind, array.dtype)))  # type: ignore[arg-type]
+                np.save(file, array.astype({"O": str, "V": np.float32}.get(array.dtype.kind, array.dtype)))

@@ -6,6 +6,7 @@ import dataclasses
 import json
 import math
 import os
+import shutil
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
@@ -16,13 +17,13 @@ import typer
 from armnn_py.errors import ArmnnError
 
 if TYPE_CHECKING:
-    from rich.console import Console
     from rich.progress import Progress
 
 FINDINGS = 3
 """The exit code of a command that did its work and found faults: a wrong layer, or files that could not be run."""
 
-_UNBOUNDED_WIDTH = 10_000  # Columns, when the output is no terminal.
+_INDENT = "    "
+_SHORTEST_LIMIT = 24  # Characters that a cell may have in the narrowest terminal.
 
 
 def plain(text: object) -> str:
@@ -58,27 +59,38 @@ def heading(text: str) -> None:
     say(text, bold=True)
 
 
-def _console(stderr: bool = False) -> Console:
-    from rich.console import Console
-
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNBOUNDED_WIDTH
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
-
-
 def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A title that starts with > makes its column right-aligned. Columns that are empty throughout are left out."""
-    from rich.table import Table
+    """A title that starts with > makes its column right-aligned. Columns that are empty throughout are left out.
 
-    cells = [list(map(plain, row)) for row in rows]
-    used = [index for index in range(len(titles)) if any(row[index] for row in cells)]
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for title in (titles[index] for index in used):
-        table.add_column(
-            plain(title.removeprefix(">")), justify="right" if title[:1] == ">" else "left", overflow="fold"
-        )
-    for row in cells:
-        table.add_row(*(row[index] for index in used))
-    _console().print(table)
+    In a terminal, long cells are shortened, and the columns that do not fit go on to a second line. (Rich's tables
+    would break every name into pieces, and take seconds over a large model.)
+    """
+    from rich.cells import cell_len
+
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    table = [[title.removeprefix(">") for title in titles], *rows]
+    lines: list[list[str]] = [[""] for _ in table]
+    used = 0
+    for index, title in enumerate(titles):
+        longest = room - len(_INDENT) if index == len(titles) - 1 else max(room // 3, _SHORTEST_LIMIT)
+        cells = [_shortened(plain(row[index]), longest) for row in table]
+        if not any(cells[1:]):
+            continue
+        width = max(map(cell_len, cells))
+        breaks = used + width > room
+        used = (len(_INDENT) if breaks else used) + width + 2
+        for parts, cell in zip(lines, cells, strict=True):
+            padding = " " * (width - cell_len(cell))
+            parts += [_INDENT] * breaks
+            parts[-1] += f"{padding}{cell}  " if title.startswith(">") else f"{cell}{padding}  "
+    for number, parts in enumerate(lines if len(table) > 1 else ()):
+        for part in filter(str.strip, parts):
+            say(part.rstrip(), dim=number == 0 or part is not parts[0])
+
+
+def _shortened(text: str, longest: int) -> str:
+    """Both ends stay, since names in a model share long beginnings and endings."""
+    return text if len(text) <= longest else f"{text[: (longest - 1) // 2]}…{text[-(longest // 2) :]}"
 
 
 class ProgressBar:
@@ -90,10 +102,11 @@ class ProgressBar:
 
     def __call__(self, done: int, total: int) -> None:
         if self._bar is None and done < total and sys.stderr.isatty():
+            from rich.console import Console
             from rich.progress import MofNCompleteColumn, Progress
 
             columns = *Progress.get_default_columns(), MofNCompleteColumn()
-            self._bar = Progress(*columns, console=_console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._bar.add_task(self._title, total=total, completed=done)
             self._bar.start()
         if self._bar:

@@ -127,7 +127,7 @@ def _part(
     network: Network, order: Mapping[Layer, int], wanted: list[Tensor], known: Mapping[Tensor, Any]
 ) -> tuple[Network, dict[str, Any]]:
     """The layers that lead from known tensors to the wanted ones, and the inputs to run them with."""
-    part, feeds, layers = Network(network.name), {}, set[Layer]()
+    part, feeds, layers = Network(network.name), dict[str, Any](), set[Layer]()
     pending, reached = list(wanted), set[Tensor]()
     while pending:
         if (tensor := pending.pop()) in reached:

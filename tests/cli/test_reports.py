@@ -12,6 +12,7 @@ from support.mocks import DEVICE
 
 import armnn_py
 from armnn_py import example
+from armnn_py.cli.text import print_table
 from armnn_py.errors import BackendError
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
@@ -120,3 +121,14 @@ def test_the_manual_has_every_flag_that_help_shows(command, monkeypatch):
     flags = set(re.findall(r"--[a-z0-9]+", armnn(command, "--help").out))
     assert "--json" in flags
     assert flags <= set(re.findall(r"--[a-z0-9]+", PAGE.read_text("utf-8")))
+
+
+def test_a_table_fits_a_narrow_terminal_and_is_whole_in_a_pipe(capsys, monkeypatch):
+    titles, rows = ["name", "empty", ">size", "notes"], [["a" * 30 + "z", "", 5, "some words"], ["猫", "", 100, ""]]
+    print_table(titles, rows)
+    assert capsys.readouterr().out.splitlines()[1:] == [f"{'a' * 30}z     5  some words", f"猫{' ' * 29}   100"]
+    monkeypatch.setenv("COLUMNS", "32")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    print_table(titles, rows)
+    lines = re.sub(r"\x1b\[\d+m", "", capsys.readouterr().out).splitlines()
+    assert lines[2:] == [f"{'a' * 11}…{'a' * 11}z     5", "    some words", f"猫{' ' * 22}   100"]
