@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from armnn_py.backends.contract import SUPPORTED, Backend, Support, Workload, WorkloadFactory
-from armnn_py.backends.cpu_acc import convolution, elementwise, movement, products, recurrence, reductions  # noqa: F401
+from armnn_py.backends.cpu_acc import (  # noqa: F401
+    convolution,
+    elementwise,
+    integer_elementwise,
+    integer_products,
+    integer_reductions,
+    movement,
+    products,
+    recurrence,
+    reductions,
+)
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.table import choose
 from armnn_py.backends.fusion import fuse_elementwise

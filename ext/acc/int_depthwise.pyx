@@ -1,0 +1,202 @@
+"""Integer depthwise convolution.
+
+For one vector of channels at a time, a patch of the input is widened into a plane of int16 pairs: each pixel
+beside the one that the next tap meets. One dot_pairs then covers two taps, and is exact for any weights.
+"""
+
+from libc.stdint cimport int16_t, int32_t, uint8_t
+from libc.string cimport memset
+
+from armnn_py._ext.layout cimport Sliding, sliding
+from armnn_py._ext.step cimport Operand, Step, address
+from integers cimport (
+    BYTES, Coding, as_floats, coding_of, copy_few, dot_pairs, load_ints, paired, rounded, splat_int, store_ints,
+    stored_bytes, vint
+)
+from simd cimport LANES, load, pieces, vfloat
+
+VECTOR_CHANNELS = LANES
+
+cdef enum:
+    PATCH_WIDTH = 36  # Outputs.
+    PLANE_BYTES = 20 * 1024  # So that it stays in the L1 cache.
+    TASK_WORK = 1 << 16  # Multiply-adds below which a task is not worth another thread.
+    TASKS_PER_THREAD = 4
+
+ctypedef struct Patch:
+    # `rows` by `columns` outputs, from the input at `top` and `left`. `x` is the image, and `out` the first output.
+    const uint8_t* x
+    uint8_t* out
+    vint* plane
+    Py_ssize_t top, left, rows, columns
+
+ctypedef struct Filter:
+    # One vector of channels. Distances in the plane are in vectors.
+    const int16_t* weights
+    vint bias
+    vfloat multipliers
+    Coding coding
+    Py_ssize_t lines, pairs, line_step, pair_step, pixel_step, pitch
+
+
+cdef inline vint pair_at(const uint8_t* p, const uint8_t* q, Py_ssize_t count) noexcept nogil:
+    cdef uint8_t copies[2][LANES]
+    if count == LANES:
+        return paired(p, q)
+    copy_few(copies[0], p, count)
+    copy_few(copies[1], q, count)
+    return paired(copies[0], copies[1])
+
+
+cdef inline void filter_pixels(const Filter* f, const vint* x, uint8_t* out, int pixels, Py_ssize_t count) noexcept nogil:
+    cdef vint sums[4]
+    cdef uint8_t results[BYTES]
+    cdef Py_ssize_t line, pair, i
+    cdef vint w
+    for i in range(4):
+        sums[i] = f.bias
+    for line in range(f.lines):
+        for pair in range(f.pairs):
+            w = load_ints(f.weights + (line * f.pairs + pair) * 2 * LANES)
+            for i in range(pixels):
+                sums[i] = dot_pairs(sums[i], x[line * f.line_step + pair * f.pair_step + i * f.pixel_step], w)
+    for i in range(pixels):
+        sums[i] = rounded(as_floats(sums[i]) * f.multipliers)
+    store_ints(results, stored_bytes(sums, f.coding))
+    for i in range(pixels):
+        copy_few(out + i * f.pitch, results + i * LANES, count)
+
+
+cdef inline void filter_patch(
+    Filter f, const Patch* p, uint8_t* out, Py_ssize_t plane_step, Py_ssize_t out_step, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t row, column, columns = p.columns
+    cdef const vint* x = p.plane
+    for row in range(p.rows):
+        column = 0
+        while column + 4 <= columns:
+            filter_pixels(&f, x + column * f.pixel_step, out + column * f.pitch, 4, count)
+            column += 4
+        if columns - column == 3:
+            filter_pixels(&f, x + column * f.pixel_step, out + column * f.pitch, 3, count)
+        elif columns - column == 2:
+            filter_pixels(&f, x + column * f.pixel_step, out + column * f.pitch, 2, count)
+        elif columns - column == 1:
+            filter_pixels(&f, x + column * f.pixel_step, out + column * f.pitch, 1, count)
+        x += plane_step
+        out += out_step
+
+
+cdef class Depthwise(Step):
+    """`weights` are [vector, line, pair of taps, channel, 2], without zero points; `bias` and `multipliers` are
+    [vector, channel]. The last vector ends at the last channel, and so may repeat some. The bias allows for inputs
+    that are seen as unsigned, with their zero point left in. `zeros` are those of the input and the output.
+    """
+
+    cdef Operand x, out, scratch
+    cdef const int16_t[:, :, :, :, ::1] weights
+    cdef const int32_t[:, ::1] bias
+    cdef const float[:, ::1] multipliers
+    cdef Sliding window
+    cdef Coding input, output
+    cdef uint8_t padding[LANES]
+    cdef Py_ssize_t channels, spacing, plane_width, plane_size
+    cdef Py_ssize_t patch_rows, patch_columns, down, across, channel_blocks
+
+    def __init__(self, x, weights, bias, multipliers, out, window, zeros, int threads, scratch):
+        self.x, self.out, self.window = self.operand(x), self.operand(out), sliding(x.shape, window)
+        self.weights, self.bias, self.multipliers = weights, bias, multipliers
+        self.input, self.output = coding_of(x, zeros[0]), coding_of(out, zeros[1])
+        memset(self.padding, zeros[0], LANES)
+        cdef Sliding* w = &self.window
+        self.channels, self.spacing = x.shape[len(x.shape) - 1], 1 if w.stride_x % 2 else 2
+        self.patch_columns = min(w.out_width, 4 * pieces(w.out_width, 4 * pieces(w.out_width, PATCH_WIDTH)))
+        self.plane_width = self.entries(self.patch_columns)
+        cdef Py_ssize_t spare = PLANE_BYTES // (BYTES * self.plane_width) - self.lines(1)
+        self.patch_rows = pieces(w.out_height, pieces(w.out_height, max(spare // w.stride_y + 1, self.lines(1))))
+        self.plane_size = self.lines(self.patch_rows) * self.plane_width
+        self.scratch = self.operand(scratch(threads * self.plane_size * BYTES))
+        self.down, self.across = pieces(w.out_height, self.patch_rows), pieces(w.out_width, self.patch_columns)
+        cdef Py_ssize_t patches = w.batch * self.down * self.across, work = out.size * w.kernel_height * w.kernel_width
+        cdef Py_ssize_t wanted = 1 if threads == 1 else min(threads * TASKS_PER_THREAD, work // TASK_WORK)
+        # Tasks share out whole cache lines of channels.
+        self.channel_blocks = max(1, min(pieces(wanted, patches), self.channels // 64))
+        self.tasks = patches * self.channel_blocks
+
+    cdef inline Py_ssize_t lines(self, Py_ssize_t rows) noexcept nogil:
+        return (rows - 1) * self.window.stride_y + (self.window.kernel_height - 1) * self.window.dilation_y + 1
+
+    cdef inline Py_ssize_t entries(self, Py_ssize_t columns) noexcept nogil:
+        """The pairs in a line of the plane. They start `spacing` pixels apart."""
+        cdef const Sliding* w = &self.window
+        return ((columns - 1) * w.stride_x + (self.weights.shape[2] - 1) * 2 * w.dilation_x) // self.spacing + 1
+
+    cdef inline void widen(self, const Patch* p, Py_ssize_t channel, Py_ssize_t count) noexcept nogil:
+        cdef const Sliding* w = &self.window
+        cdef Py_ssize_t pitch = self.x.pitch, spacing = self.spacing, apart = w.dilation_x, width = w.width
+        cdef Py_ssize_t entries = self.entries(p.columns), left = p.left, line, entry, x
+        cdef Py_ssize_t first = min(entries, pieces(max(0, -left), spacing))
+        cdef Py_ssize_t end = max(first, min(entries, pieces(max(0, width - apart - left), spacing)))
+        cdef vint flip = splat_int(self.input.flip * 0x10001)
+        cdef const uint8_t* padding = self.padding
+        cdef const uint8_t* pixels
+        cdef vint* plane
+        for line in range(self.lines(p.rows)):
+            plane = p.plane + line * self.plane_width
+            if not 0 <= p.top + line < w.height:
+                for entry in range(entries):
+                    plane[entry] = splat_int(self.input.zero * 0x10001)
+                continue
+            pixels, entry = p.x + (p.top + line) * width * pitch + channel, 0
+            while entry < entries:
+                if entry == first:
+                    for x in range(first, end):
+                        plane[x] = flip ^ pair_at(
+                            pixels + (left + x * spacing) * pitch, pixels + (left + x * spacing + apart) * pitch, count
+                        )
+                    entry = end
+                    if entry == entries:
+                        break
+                x = left + entry * spacing
+                plane[entry] = flip ^ pair_at(
+                    pixels + x * pitch if <size_t>x < <size_t>width else padding,
+                    pixels + (x + apart) * pitch if <size_t>(x + apart) < <size_t>width else padding, count,
+                )
+                entry += 1
+
+    cdef inline void convolve(self, const Patch* p, Py_ssize_t vector, Py_ssize_t count) noexcept nogil:
+        cdef const Sliding* w = &self.window
+        cdef Py_ssize_t channel = min(vector * LANES, self.channels - count)
+        cdef Py_ssize_t plane_step = w.stride_y * self.plane_width, out_step = w.out_width * self.out.pitch
+        cdef Filter f
+        self.widen(p, channel, count)
+        f.weights, f.coding, f.pitch = &self.weights[vector, 0, 0, 0, 0], self.output, self.out.pitch
+        f.bias, f.multipliers = load_ints(&self.bias[vector, 0]), load(&self.multipliers[vector, 0])
+        f.lines, f.pairs, f.line_step = w.kernel_height, self.weights.shape[2], w.dilation_y * self.plane_width
+        f.pair_step, f.pixel_step = 2 * w.dilation_x // self.spacing, w.stride_x // self.spacing
+        if f.lines == 3 and f.pairs == 2 and f.pixel_step == 1:
+            f.lines, f.pairs, f.pixel_step = 3, 2, 1  # As constants, these unroll the loops.
+            filter_patch(f, p, p.out + channel, plane_step, out_step, count)
+        else:
+            filter_patch(f, p, p.out + channel, plane_step, out_step, count)
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef const Sliding* w = &self.window
+        cdef Py_ssize_t block = task % self.channel_blocks, patch = task // self.channel_blocks, vector
+        cdef Py_ssize_t column = patch % self.across * self.patch_columns, image = patch // self.across // self.down
+        cdef Py_ssize_t row = patch // self.across % self.down * self.patch_rows, lines = pieces(self.channels, 64)
+        cdef Patch p = Patch(
+            <uint8_t*>address(self.x) + image * w.height * w.width * self.x.pitch,
+            <uint8_t*>address(self.out) + ((image * w.out_height + row) * w.out_width + column) * self.out.pitch,
+            <vint*>address(self.scratch) + worker * self.plane_size,
+            row * w.stride_y - w.top, column * w.stride_x - w.left,
+            min(self.patch_rows, w.out_height - row), min(self.patch_columns, w.out_width - column),
+        )
+        cdef Py_ssize_t first = block * lines // self.channel_blocks * (64 // LANES)
+        cdef Py_ssize_t end = min((block + 1) * lines // self.channel_blocks * (64 // LANES), self.weights.shape[0])
+        if self.channels < LANES:
+            self.convolve(&p, 0, self.channels)
+        else:
+            for vector in range(first, end):
+                self.convolve(&p, vector, LANES)
+        return 0

@@ -1,0 +1,132 @@
+# The weights of an integer product, split so that every instruction set can sum them exactly.
+#
+# A weight less its zero point may not fit int8. And without a dot product instruction, the fast way to multiply
+# bytes adds products in 16 bits: dot_two those of weights 0, 1, 4 and 5 of its eight, and those of 2, 3, 6 and 7.
+# That is exact for all inputs if the positive weights of such a set come to 128 at most, and the negative ones too.
+# Trained weights are mostly small, so most sets pass. What is too much is taken out into a list of extra quads.
+
+cimport cython
+from libc.stdint cimport int8_t, int16_t, int32_t, uint16_t
+from libc.stdlib cimport abs
+
+import numpy as np
+
+from armnn_py.memory.pages import allocate_bytes
+
+cdef enum:
+    COLUMNS = 16  # In a panel, which is four tiles wide.
+    NARROW_LIMIT = 128  # 255 times this fits int16.
+    MOST_EXTRAS = 4  # For one quad: two weights of 255 make four parts.
+
+ctypedef struct Extra:
+    uint16_t quad, column  # The column is counted within its panel.
+    int8_t weights[4]
+
+
+cdef inline bint fits(const int16_t* w) noexcept nogil:
+    """Whether dot_two is exact on these eight weights."""
+    cdef int i, outside = 0
+    for i in range(8):
+        outside |= w[i] + 128
+    if not NARROW_SUMS:
+        return <unsigned>outside < 256
+    return (<unsigned>outside < 256) & set_fits(w) & set_fits(w + 2)
+
+
+cdef inline bint set_fits(const int16_t* w) noexcept nogil:
+    return abs(w[0]) + abs(w[1]) + abs(w[4]) + abs(w[5]) + abs(w[0] + w[1] + w[4] + w[5]) <= 2 * NARROW_LIMIT
+
+
+cdef inline int take_quad(int16_t* w, int8_t* taken) noexcept nogil:
+    """Move as much of four weights as `dot` is exact on, and say how much that was."""
+    cdef int i, part, total = 0
+    for i in range(4):
+        part = min(max(w[i], -128), 127)
+        if NARROW_SUMS and i % 2:
+            part = min(max(part, -NARROW_LIMIT - min(taken[i - 1], 0)), NARROW_LIMIT - max(taken[i - 1], 0))
+        taken[i] = part
+        w[i] -= part
+        total += abs(part)
+    return total
+
+
+cdef Extra* split_off(int16_t* w, Py_ssize_t quad, int column, Extra* extras) noexcept nogil:
+    """Take quads out of eight weights until they fit: one that is enough if there is one, or else the larger."""
+    cdef int16_t rests[2][8]
+    cdef Extra options[2]
+    cdef int merits[2]
+    cdef int half
+    while not fits(w):
+        for half in range(2):
+            memcpy(rests[half], w, 16)
+            options[half].quad, options[half].column = quad + half, column
+            merits[half] = take_quad(rests[half] + 4 * half, options[half].weights)
+            merits[half] += 1024 * fits(rests[half])
+        half = merits[1] > merits[0]
+        memcpy(w, rests[half], 16)
+        extras[0] = options[half]
+        extras += 1
+    return extras
+
+
+@cython.final
+cdef class Weights:
+    """From int16 [group, column, depth], without zero points. Groups and columns are padded to whole panels.
+
+    `dense` is [tile, quad, column of the tile, 4]. The extras of panel p are starts[p] to starts[p + 1].
+    """
+
+    cdef const uint8_t[::1] dense, extras
+    cdef Py_ssize_t[::1] starts
+    cdef int32_t[::1] totals, bias
+    cdef float[::1] multipliers
+    cdef Py_ssize_t groups, columns, panels, quads
+    cdef readonly Py_ssize_t nbytes
+
+    def __init__(self, const int16_t[:, :, ::1] centred, bias, multipliers):
+        self.groups, self.columns = centred.shape[0], centred.shape[1]
+        self.panels, self.quads = pieces(self.columns, COLUMNS), 2 * pieces(centred.shape[2], 8)
+        if self.quads > 1 << 16:
+            raise ValueError("the sums are too long")
+        self.bias, self.multipliers = self.by_panel(bias, np.int32), self.by_panel(multipliers, np.float32)
+        self.totals, self.starts = self.by_panel(0, np.int32), np.zeros(self.groups * self.panels + 1, np.intp)
+        self.dense = allocate_bytes(self.totals.shape[0] * self.quads * 4 + BYTES)
+        cdef uint8_t[::1] room = np.empty(COLUMNS * self.quads * MOST_EXTRAS * sizeof(Extra), np.uint8)
+        cdef Py_ssize_t panel, count
+        lists = []
+        for panel in range(self.groups * self.panels):
+            count = self.pack(&centred[panel // self.panels, 0, 0], centred.shape[2], panel, <Extra*>&room[0])
+            self.starts[panel + 1] = self.starts[panel] + count
+            lists.append((<char*>&room[0])[:count * sizeof(Extra)])
+        self.extras = b"".join([*lists, bytes(sizeof(Extra))])
+        self.nbytes = self.dense.shape[0] + self.extras.shape[0] + 12 * self.totals.shape[0]
+
+    cdef by_panel(self, values, dtype):
+        padded = np.zeros((self.groups, self.panels * COLUMNS), dtype)
+        padded[:, :self.columns] = np.reshape(values, (self.groups, -1)) if np.ndim(values) else values
+        return padded.reshape(-1)
+
+    cdef Py_ssize_t pack(self, const int16_t* matrix, Py_ssize_t depth, Py_ssize_t panel, Extra* extras) noexcept:
+        """Extras come in the order of their quads, so that neighbours seldom wait for the same sum."""
+        cdef Py_ssize_t quad, first = panel % self.panels * COLUMNS
+        cdef int8_t* dense = <int8_t*>self.tile(panel, 0)
+        cdef int32_t* totals = &self.totals[panel * COLUMNS]
+        cdef Extra* end = extras
+        cdef int16_t w[8]
+        cdef int column, i
+        for quad in range(0, self.quads, 2):
+            for column in range(min(<Py_ssize_t>COLUMNS, self.columns - first)):
+                if 4 * quad + 8 <= depth:
+                    memcpy(w, matrix + (first + column) * depth + 4 * quad, 16)
+                else:
+                    memset(w, 0, 16)
+                    memcpy(w, matrix + (first + column) * depth + 4 * quad, 2 * (depth - 4 * quad))
+                totals[column] += w[0] + w[1] + w[2] + w[3] + w[4] + w[5] + w[6] + w[7]
+                if not fits(w):
+                    end = split_off(w, quad, column, end)
+                for i in range(8):
+                    dense[(column // 4 * self.quads + quad + i // 4) * 16 + column % 4 * 4 + i % 4] = w[i]
+        return end - extras
+
+    cdef inline const uint8_t* tile(self, Py_ssize_t panel, int index) noexcept nogil:
+        return &self.dense[(4 * panel + index) * self.quads * 16]

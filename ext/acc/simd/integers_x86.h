@@ -1,0 +1,99 @@
+/* AVX2 and AVX-512, with or without VNNI. Their byte instructions differ only in width. */
+
+#ifdef __AVX512F__
+#define X86(name) _mm512_##name
+typedef __m512i vraw;
+enum { STRIP_VECTORS = 4 };
+SIMD vraw each_piece(__m128i x) { return _mm512_broadcast_i32x4(x); }
+SIMD vint widened(const uint8_t *p) { return (vint)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)p)); }
+SIMD vint paired(const uint8_t *p, const uint8_t *q) { return widened(p) | widened(q) << 16; }
+SIMD vint in_order(vint v) {
+    return (vint)_mm512_permutexvar_epi32((vraw)(vint){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}, (vraw)v);
+}
+SIMD vint load_pieces(const uint8_t **rows, ptrdiff_t offset) {
+    vraw v = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i *)(rows[0] + offset)));
+    v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(rows[4] + offset)), 1);
+    v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(rows[8] + offset)), 2);
+    return (vint)_mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(rows[12] + offset)), 3);
+}
+#else
+#define X86(name) _mm256_##name
+typedef __m256i vraw;
+enum { STRIP_VECTORS = 2 };
+SIMD vraw each_piece(__m128i x) { return _mm256_broadcastsi128_si256(x); }
+SIMD vint widened(const uint8_t *p) { return (vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)p)); }
+SIMD vint paired(const uint8_t *p, const uint8_t *q) {
+    int64_t a, b;
+    memcpy(&a, p, 8);
+    memcpy(&b, q, 8);
+    vraw both = _mm256_blend_epi32(_mm256_set1_epi64x(a), _mm256_set1_epi64x(b), 0xcc);
+    return (vint)_mm256_shuffle_epi8(both, (vraw)((vint){0, 1, 2, 3, 4, 5, 6, 7} * 0x10001 + (int32_t)0x80088000));
+}
+SIMD vint in_order(vint v) { return (vint)_mm256_permutevar8x32_epi32((vraw)v, (vraw)(vint){0, 4, 1, 5, 2, 6, 3, 7}); }
+SIMD vint load_pieces(const uint8_t **rows, ptrdiff_t offset) {
+    return (vint)_mm256_loadu2_m128i((const __m128i *)(rows[4] + offset), (const __m128i *)(rows[0] + offset));
+}
+#endif
+
+enum { SIGNED_INPUTS = 0 };
+
+/* These are in assembly because GCC otherwise copies or spills a tile's sums. */
+#ifdef __AVX512VNNI__
+enum { NARROW_SUMS = 0 };
+SIMD vint dot(vint sums, vint x, vint w) { __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(w)); return sums; }
+SIMD vint dot_two(vint sums, vint x0, vint w0, vint x1, vint w1) { return dot(dot(sums, x0, w0), x1, w1); }
+SIMD vint dot_pairs(vint sums, vint x, vint w) {
+    __asm__("vpdpwssd %1, %2, %0" : "+v"(sums) : "vm"(x), "v"(w));
+    return sums;
+}
+#else
+enum { NARROW_SUMS = 1 };
+SIMD vint dot_pairs(vint sums, vint x, vint w) { return sums + (vint)X86(madd_epi16)((vraw)x, (vraw)w); }
+SIMD vint dot(vint sums, vint x, vint w) {
+    return dot_pairs(sums, (vint)X86(maddubs_epi16)((vraw)x, (vraw)w), (vint)X86(set1_epi16)(1));
+}
+SIMD vint dot_two(vint sums, vint x0, vint w0, vint x1, vint w1) {
+    static const union { int16_t each[2 * LANES]; vint all; } ones = {{[0 ... 2 * LANES - 1] = 1}};
+    vint first, second;
+    __asm__("vpmaddubsw %4, %3, %1\n\tvpmaddubsw %6, %5, %2\n\tvpaddw %2, %1, %1\n\t"
+            "vpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+v"(sums), "=&v"(first), "=&v"(second) : "v"(x0), "v"(w0), "v"(x1), "v"(w1), "m"(ones.all));
+    return sums;
+}
+#endif
+
+SIMD vint rounded(vfloat x) { return (vint)X86(cvtps_epi32)(x); }
+SIMD vint larger_bytes(vint a, vint b) { return (vint)X86(max_epu8)((vraw)a, (vraw)b); }
+SIMD vint larger_ints(vint a, vint b) { return (vint)X86(max_epi32)((vraw)a, (vraw)b); }
+
+SIMD vint narrowed(const vint *v, int zero) {
+    vraw low = X86(packs_epi32)((vraw)v[0], (vraw)v[1]), high = X86(packs_epi32)((vraw)v[2], (vraw)v[3]);
+    vraw zeros = X86(set1_epi16)(zero);
+    return (vint)X86(packus_epi16)(X86(adds_epi16)(low, zeros), X86(adds_epi16)(high, zeros));
+}
+
+SIMD vint by_lane(vint v) {
+    __m128i order = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return (vint)X86(shuffle_epi8)((vraw)v, each_piece(order));
+}
+
+SIMD void transpose_pieces(vint *v) {
+    vraw a = X86(unpacklo_epi32)((vraw)v[0], (vraw)v[1]), b = X86(unpacklo_epi32)((vraw)v[2], (vraw)v[3]);
+    vraw c = X86(unpackhi_epi32)((vraw)v[0], (vraw)v[1]), d = X86(unpackhi_epi32)((vraw)v[2], (vraw)v[3]);
+    v[0] = (vint)X86(unpacklo_epi64)(a, b);
+    v[1] = (vint)X86(unpackhi_epi64)(a, b);
+    v[2] = (vint)X86(unpacklo_epi64)(c, d);
+    v[3] = (vint)X86(unpackhi_epi64)(c, d);
+}
+
+/* Sixteen entries at a time. A shuffle gives 0 where an index has its top bit set, as all do but those in range. */
+SIMD vint looked_up(const uint8_t *table, vint v) {
+    vraw found = {0}, index = (vraw)v;
+    for (int first = 0; first < 256; first += 16) {
+        vraw entries = each_piece(_mm_loadu_si128((const __m128i *)(table + first)));
+        found |= X86(shuffle_epi8)(entries, X86(adds_epu8)(index, X86(set1_epi8)(0x70)));
+        index = X86(sub_epi8)(index, X86(set1_epi8)(16));
+        __asm__("" : "+v"(index), "+v"(found));
+    }
+    return (vint)found;
+}

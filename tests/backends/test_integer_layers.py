@@ -1,0 +1,67 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from support.graphs import assert_same, network_of, op
+from support.integer_cases import CASES, network_for, random_values, stored
+from support.targets import ISAS
+
+import armnn_py
+from armnn_py.graph import Quantization, constant
+from armnn_py.graph.quantized import is_quantized
+from armnn_py.ops.quantization import quantized
+
+
+def run(network, feeds, isa=None, threads=1):
+    """On CpuRef, or on CpuAcc alone with no layer turned into float."""
+    backend, options = ("CpuAcc", {"CpuAcc": {"isa": isa}}) if isa else ("CpuRef", {})
+    with armnn_py.load(network, [backend], threads=threads, backend_options=options) as model:
+        assert not isa or not any(layer.refusals for layer in model.layers)
+        (result,) = model.run(feeds).values()
+    return result
+
+
+@cache
+def expected(index, pitched):
+    return run(*network_for(CASES[index], pitched))
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("index", range(len(CASES)), ids=[case.name for case in CASES])
+def test_a_quantised_layer_matches_cpu_ref(index, isa):
+    for pitched, threads in [(False, 1), (True, 3)]:
+        found, wanted = run(*network_for(CASES[index], pitched), isa, threads), expected(index, pitched)
+        assert wanted.size < 8 or len(np.unique(wanted)) > 2
+        if CASES[index].steps and wanted.dtype.kind != "f":
+            errors = np.abs(found.astype(int) - wanted)
+            assert found.shape == wanted.shape and errors.max() <= CASES[index].steps and errors.mean() < 0.1
+        else:
+            assert_same([found], [wanted])
+
+
+@pytest.mark.parametrize("isa", ISAS)
+def test_quantising_saturates_and_takes_nan_to_the_zero_point(isa):
+    x = np.array([np.nan, np.inf, -np.inf, 1e30, -1e30, 0.25, 0.75, -0.0], np.float32)
+    network = network_of(lambda x: quantized("Quantize", [x], {}, stored(None, "int8", 0.5, 7)), x)
+    assert run(network, x, isa).tolist() == [7, 127, -128, 127, -128, 7, 9, 7]
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("name", ["ArgMax", "ArgMin"])
+def test_a_search_treats_nan_and_signed_zeros_as_numpy_does(name, axis, isa):
+    x = np.array([[-0.0, 0.0, -0.0], [0.0, np.nan, np.nan], [-np.inf, np.inf, -np.nan]], np.float32)
+    network = network_of(lambda x: getattr(op, name)(x, axis=axis, keepdims=False), x)
+    np.testing.assert_array_equal(run(network, x, isa), getattr(np, name.lower())(x, axis))
+
+
+def test_a_product_that_could_overflow_runs_in_float_and_says_why():
+    def build(x):
+        weights = constant(np.full((8, 4), 127, np.int8), quantization=Quantization((1.0,), (0,)))
+        return quantized("MatMul", [x, weights], {}, stored(None, "int8", 1e-7))
+
+    network, x = network_of(build, stored((2, 8))), random_values(stored((2, 8)))
+    with armnn_py.load(network, ["CpuAcc"]) as model:
+        (product,) = [layer for layer in model.layers if layer.op == "MatMul"]
+        assert not is_quantized(product) and "overflow" in product.refusals["CpuAcc"]
+        np.testing.assert_array_equal(model.run(x)["y0"], run(network, x))
