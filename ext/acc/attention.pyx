@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from armnn_py._ext.step cimport Operand, Step, floats
 from functions cimport exp_of_small
-from simd cimport at_least, first_lanes, lane_max, lane_sum, pieces, round_up
+from simd cimport at_least, first_lanes, lane_max, lane_sum, round_up
 
 include "tile.pxi"
 

@@ -90,8 +90,7 @@ cdef inline vfloat evaluate(int operation, vfloat a, vfloat b, vfloat c, float a
     if operation == GELU:
         return gelu(a)
     if operation == GELU_TANH:
-        b = a * (a * a * splat(0.0356774081) + splat(0.797884561))
-        return a * (hyperbolic_tangent(b) * splat(0.5) + splat(0.5))
+        return a * sigmoid(a * (a * a * splat(0.0713548163) + splat(1.59576912)))
     return a
 
 

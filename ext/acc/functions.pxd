@@ -1,6 +1,6 @@
 # Vector approximations. The coefficients are minimax fits; tests/ext/test_elementwise.py holds each to its bound.
 
-from simd cimport as_exponent, at_least, at_most, clamp, splat, vfloat
+from simd cimport as_exponent, at_least, at_most, clamp, magnitude, splat, vfloat
 
 
 cdef inline vfloat power_of_two(vfloat x, vfloat* whole) noexcept nogil:
@@ -49,19 +49,22 @@ cdef inline vfloat hyperbolic_tangent(vfloat x) noexcept nogil:
     return clamp(x * p / q, -1, 1)
 
 
-cdef inline vfloat normal_slope(vfloat square) noexcept nogil:
-    """erf(x / √2) / 2x from x², fitted up to 5.5 and constant beyond. The denominator's leading 1 saves a product."""
-    cdef vfloat t = at_most(square, splat(30.42))
-    cdef vfloat p = ((splat(12.0853904) * t + splat(676.020301)) * t + splat(10776.2407)) * t + splat(99975.7941)
-    cdef vfloat q = (((t + splat(240.880076)) * t + splat(5552.19271)) * t + splat(73856.8144)) * t + splat(554210.337)
-    return (p * t + splat(726750.548)) / (q * t + splat(1821693.95))
-
-
 cdef inline vfloat error_function(vfloat x) noexcept nogil:
-    """Within 7e-7 of its value."""
-    return clamp(x * normal_slope(splat(2) * x * x) * splat(2.82842712), -1, 1)
+    """Within 7e-7 of its value, in the same way."""
+    cdef vfloat t = at_most(x * x, splat(15.21))
+    cdef vfloat p = (splat(0.000300227345) * t + splat(0.00839690621)) * t + splat(0.0669263055)
+    cdef vfloat q = (splat(1.75660681e-5) * t + splat(0.00211565791)) * t + splat(0.0243825488)
+    p = (p * t + splat(0.310451981)) * t + splat(1.12837887)
+    q = ((q * t + splat(0.162171729)) * t + splat(0.608456033)) * t + splat(1)
+    return clamp(x * p / q, -1, 1)
 
 
 cdef inline vfloat gelu(vfloat x) noexcept nogil:
-    """Within 4e-7 of x's magnitude."""
-    return x * clamp(x * normal_slope(x * x) + splat(0.5), 0, 1)
+    """max(x, 0) - |x| Φ(-|x|), with log2 Φ fitted, since 1 + erf would cancel in the tail. Within 5e-7 absolutely."""
+    cdef vfloat whole, t = at_most(magnitude(x), splat(6))
+    cdef vfloat p = (splat(2.84311703e-5) * t - splat(0.000715612906)) * t + splat(0.00787546814)
+    p = (((p * t - splat(0.0530708151)) * t - splat(0.459026903)) * t - splat(1.15112336)) * t - splat(1)
+    t *= power_of_two(p, &whole)
+    cdef vfloat r = p - whole
+    p = (((splat(0.00132647169) * r + splat(0.00967152116)) * r + splat(0.0555073384)) * r + splat(0.24022242)) * r
+    return at_least(x, splat(0)) - t * ((p + splat(0.693146977)) * r + splat(1))

@@ -4,7 +4,7 @@ from libc.string cimport memcpy, memset
 
 from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, address, floats
-from simd cimport pieces, round_up, share
+from simd cimport round_up, share
 
 from array import array
 
@@ -84,7 +84,7 @@ cdef class Product(Step):
         t.out_pitch, t.residual_pitch = self.out.pitch, self.epilogue.residual.pitch
         t.clamps, t.low, t.high = self.epilogue.clamps, self.epilogue.low, self.epilogue.high
         if self.columns > self.group and self.rows > 3:
-            t.pace = min(64, pieces(16 * PANEL, pieces(bottom - top, TILE_ROWS)))
+            t.pace = pace_for(bottom - top)
         while column < end:
             out_column, t.columns = batch[3] + column, min(self.group, end - column)
             t.panels = panels + column * self.depth

@@ -2,8 +2,8 @@
 # A panel is PANEL columns of the weights, row after row. The last one is padded with zeros.
 
 from simd cimport (
-    LANES, PANEL, TILE_ROWS, TILE_VECTORS, accumulate, clamp, load, load_some, prefetch, splat, store, store_some,
-    vfloat,
+    LANES, PANEL, TILE_ROWS, TILE_VECTORS, accumulate, clamp, load, load_some, pieces, prefetch, splat, store,
+    store_some, vfloat,
 )
 
 ctypedef struct Tiles:
@@ -18,8 +18,17 @@ ctypedef struct Tiles:
     Py_ssize_t residual_pitch, out_pitch
     bint clamps
     float low, high
-    const char* upcoming  # Weights needed later. Every 4 steps of depth fetch these, and move on by `pace` bytes.
+    const char* upcoming  # Weights needed later. They are fetched as the tile goes, `pace` bytes at a time.
     Py_ssize_t pace
+
+
+cdef inline int steps_per_fetch() noexcept nogil:
+    return 2 if PANEL <= 16 else 1
+
+
+cdef inline Py_ssize_t pace_for(Py_ssize_t rows) noexcept nogil:
+    """The pace at which multiplying `rows` rows by some panels fetches as many others."""
+    return min(64, pieces(steps_per_fetch() * PANEL * 4, pieces(rows, TILE_ROWS)))
 
 
 cdef inline void add_products(
@@ -64,9 +73,10 @@ cdef inline void multiply_tile(Tiles* t, Py_ssize_t column, int rows, int vector
             a[row] = t.rows[run * TILE_ROWS + row]
         k = 0
         while k + 4 <= depth:
-            prefetch(upcoming)
-            upcoming += pace
             for step in range(4):
+                if step % steps_per_fetch() == 0:
+                    prefetch(upcoming)
+                    upcoming += pace
                 add_products(sums, a, k + step, b + step * PANEL, stride, rows, vectors)
             k += 4
             b += 4 * PANEL

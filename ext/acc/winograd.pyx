@@ -7,7 +7,7 @@ matrix product per position in the tile, and transforms the results back.
 
 from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, floats
-from simd cimport pieces, round_up
+from simd cimport round_up
 
 include "tile.pxi"
 
@@ -122,7 +122,7 @@ cdef class Winograd(Step):
         cdef const Sliding* w = &self.window
         cdef const float* pixels[36]
         cdef const float* image = floats(self.x) + at.image * w.height * w.width * self.x.pitch
-        cdef Py_ssize_t y, x, channel = 0
+        cdef Py_ssize_t y, x, channel = 0, ahead = 2 * size * self.x.pitch
         cdef int i, j
         for i in range(size + 2):
             for j in range(size + 2):
@@ -132,6 +132,10 @@ cdef class Winograd(Step):
                 else:
                     pixels[i * (size + 2) + j] = &self.zeros[0]
         while channel + LANES <= self.channels:
+            if channel % 16 == 0:  # What the tile after next adds, since a large image comes from main memory.
+                for i in range(size + 2):
+                    for j in range(2, size + 2):
+                        prefetch(pixels[i * (size + 2) + j] + ahead + channel)
             spread_lanes(pixels, channel, LANES, v + channel, self.spread_stride, size)
             channel += LANES
         if channel < self.channels:
@@ -178,7 +182,7 @@ cdef class Winograd(Step):
         cdef float* products = spread + positions * self.spread_stride
         cdef Tiles t = plain_tiles(NULL, self.channels, 0)
         cdef Place at
-        t.out_pitch, t.pace = PANEL, min(64, pieces(16 * PANEL, pieces(count, TILE_ROWS)))
+        t.out_pitch, t.pace = PANEL, pace_for(count)
         for tile in range(count):
             self.spread(self.place(first + tile), spread + tile * self.padded_channels, size)
         while column < end:

@@ -10,9 +10,10 @@ from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.elementwise import prepare_epilogue
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.products import ONE_BATCH, ProductWorkload, pack_panels
-from armnn_py.backends.cpu_acc.table import AccWorkload, float_refusal, implements, scratch_tensor
+from armnn_py.backends.cpu_acc.table import AccWorkload, float_refusal, handle_on, implements, scratch_tensor
 from armnn_py.graph import Array, Layer
 from armnn_py.graph.dims import is_fixed
+from armnn_py.memory import TensorHandle
 from armnn_py.memory.pages import allocate_array
 from armnn_py.ops.window import sliding_window, transposed_window
 
@@ -167,3 +168,42 @@ class TransposedConvolution(ProductWorkload):
         steps = [product.Product(*operands, rows, channels, columns, binding.threads)] if rows else []
         epilogue = self.epilogue.bind(binding)
         return [*steps, product.Overlap(parts, binding.input(2), binding.output, epilogue, x.shape, window, groups)]
+
+
+@implements("ConvTranspose")
+class Upsampling(ProductWorkload):
+    """Where the windows tile the output, a row of pixels times a row of the kernel is a whole row of the output."""
+
+    kernel = "matrix tiles"
+    takes_row_pitch = False
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        attributes, bias = layer.attributes, layer.optional_input(2)
+        if reason := TransposedConvolution.refusal(layer):
+            return reason
+        plain = not any((*(attributes["pads"] or ()), *(attributes["output_padding"] or ())))
+        plain &= not (layer.parameters or attributes["output_shape"]) and {*(attributes["dilations"] or ())} <= {1}
+        plain &= attributes["groups"] == 1 and len(layer.inputs) <= 3 and (bias is None or bias.value is not None)
+        tiles = layer.input(1).rank == 4 and attributes["strides"] == layer.input(1).shape[1:3]
+        return None if plain and tiles else "its windows do not tile the output"
+
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        super().__init__(layer, kernels)
+        weights, bias = np.asarray(layer.input(1).value), layer.optional_input(2)
+        self.keep_panels(weights.transpose(1, 2, 0, 3).reshape(weights.shape[1], -1, weights.shape[3]))
+        self._bias = bias and handle_on(np.tile(np.asarray(bias.value), weights.shape[2]))
+        self.packed = frozenset({1, 2})
+
+    def bind(self, binding: Binding) -> Steps:
+        x, (outputs, kernel_rows, kernel_columns, channels) = binding.inputs[0], binding.shapes[1]
+        width, columns = x.shape[2], kernel_columns * outputs
+        lines = np.arange(x.shape[0] * x.shape[1] * kernel_rows)
+        lefts, rights = (
+            lines // kernel_rows * width * x.pitch,
+            lines % kernel_rows * self.panel_floats(channels, columns),
+        )
+        batches = np.column_stack([lefts, rights, lines * width, 0 * lines])
+        out = TensorHandle(x.info.with_shape((len(lines) * width, columns))).become_view(binding.output)
+        operands = x, self._panels, self._bias, out, self.epilogue.bind(binding), batches
+        return [self.kernels.product.Product(*operands, width, channels, columns, binding.threads)]

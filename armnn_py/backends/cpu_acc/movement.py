@@ -9,6 +9,7 @@ from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.reductions import around
 from armnn_py.backends.cpu_acc.table import (
+    MAX_RANK,
     AccWorkload,
     broadcast_strides,
     float_refusal,
@@ -35,19 +36,19 @@ class Mover(AccWorkload):
         """Fill all of `out` from `x`."""
         return self.kernels.movement.Copy(x, start, strides, out, 0, out.strides, out.shape)
 
-    def resampled(self, binding: Binding, x: TensorHandle, axes: dict[int, Taps]) -> list[Any]:
+    def resampled(self, binding: Binding, x: TensorHandle, result: TensorHandle, axes: dict[int, Taps]) -> list[Any]:
         """One step per axis, innermost first, so that the last and largest moves whole rows."""
         steps, movement = [], self.kernels.movement
         for axis, taps in sorted(axes.items(), reverse=True):
             shape = (*x.shape[:axis], len(taps.indices), *x.shape[axis + 1 :])
-            out = binding.output if axis == min(axes) else scratch_tensor(binding, shape, x.dtype)
+            out = result if axis == min(axes) else scratch_tensor(binding, shape, x.dtype)
             outer, length, inner = around(x.shape, axis)
             if taps.indices.shape[1] == 1:
                 steps.append(movement.Gather(x, handle_on(taps.indices), out, outer, length, inner * x.dtype.itemsize))
             else:
                 steps.append(movement.Resample(x, taps.indices, np.float32(taps.weights), out, outer, length, inner))
             x = out
-        return steps or [self.copy(x, 0, x.strides, binding.output)]
+        return steps or [self.copy(x, 0, x.strides, result)]
 
 
 @implements("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Reinterpret")
@@ -171,7 +172,7 @@ class Pad(Mover):
                 for axis, margin in enumerate(margins)
                 if any(margin)
             }
-            return self.resampled(binding, x, {axis: Taps(at, np.ones(at.shape)) for axis, at in picks.items()})
+            return self.resampled(binding, x, out, {axis: Taps(at, np.ones(at.shape)) for axis, at in picks.items()})
         fill = handle_on(np.asarray(attributes["value"]).astype(x.dtype).reshape(1))
         copy, box, start, steps = self.kernels.movement.Copy, list(out.shape), 0, []
         for axis, ((before, after), stride) in enumerate(zip(margins, out.strides, strict=True)):
@@ -187,7 +188,6 @@ class Pad(Mover):
 @implements("Resize")
 class Resize(Mover):
     kernel = "resampling"
-    takes_row_pitch = False
 
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
@@ -195,6 +195,31 @@ class Resize(Mover):
             return "Resize with a crop is not implemented"
         return super().refusal(layer) if layer.attributes["mode"] == "nearest" else float_refusal(layer)
 
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        super().__init__(layer, kernels)
+        self.takes_row_pitch = layer.attributes["mode"] == "nearest"
+
     def bind(self, binding: Binding) -> Steps:
-        x = binding.inputs[0]
-        return self.resampled(binding, x, resize_taps(x.shape, binding.attributes))
+        x, out = binding.inputs[0], binding.output
+        axes = resize_taps(x.shape, binding.attributes)
+        if len(x.shape) + len(axes) <= MAX_RANK and all(_repeats(taps, x.shape[axis]) for axis, taps in axes.items()):
+            return [self._repeat(x, out)]
+        source, target = (h if h.dense else scratch_tensor(binding, h.shape, h.dtype) for h in (x, out))
+        before = [] if source is x else [self.copy(x, 0, x.strides, source)]
+        after = [] if target is out else [self.copy(target, 0, target.strides, out)]
+        return [*before, *self.resampled(binding, source, target, axes), *after]
+
+    def _repeat(self, x: TensorHandle, out: TensorHandle) -> Any:
+        """One strided copy, with an axis of stride 0 for each repetition."""
+        box = []
+        for size, count, stride, out_stride in zip(x.shape, out.shape, x.strides, out.strides, strict=True):
+            box += [(size, stride, out_stride * (count // size)), (count // size, 0, out_stride)]
+        if len(box) >= 4:  # Rows of pixels make longer inner loops than the repetitions of one pixel.
+            box[-4], box[-3] = box[-3], box[-4]
+        shape, strides, out_strides = zip(*box, strict=True)
+        return self.kernels.movement.Copy(x, 0, strides, out, 0, out_strides, shape)
+
+
+def _repeats(taps: Taps, size: int) -> bool:
+    """Whether the taps just take each input the same number of times."""
+    return np.array_equal(taps.indices, np.arange(size).repeat(len(taps.indices) // size)[:, None])

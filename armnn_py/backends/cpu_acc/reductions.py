@@ -6,7 +6,7 @@ import math
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.table import AccWorkload, float_refusal, implements, scratch_tensor
-from armnn_py.graph import Layer
+from armnn_py.graph import Layer, Shape, Symbol
 from armnn_py.graph.dims import axis_indices, is_fixed
 from armnn_py.ops.window import sliding_window
 
@@ -89,12 +89,8 @@ class LayerNorm(AccWorkload):
     def refusal(cls, layer: Layer) -> str | None:
         x = layer.input(0).info.shape
         for factor in filter(None, layer.inputs[1:]):
-            shape = factor.info.shape
-            if x is None or shape is None or not is_fixed(shape):
-                return f"a scale or bias of open shape is not implemented ({factor.info})"
-            row = x[layer.attributes["axis"] :]
-            if (1,) * len(row) + shape != (1,) * len(shape) + row and not (len(row) == 1 and _is_row(shape, row[0])):
-                return f"a scale or bias that is broadcast is not implemented ({factor.info})"
+            if x is None or not _is_one_row(factor.info.shape, x[layer.attributes["axis"] :]):
+                return f"a scale or bias that is broadcast or of open shape is not implemented ({factor.info})"
         return float_refusal(layer)
 
     def bind(self, binding: Binding) -> Steps:
@@ -105,6 +101,9 @@ class LayerNorm(AccWorkload):
         return [self.kernels.normalization.LayerNorm(*operands, x.size // length, length, *settings)]
 
 
-def _is_row(shape: tuple[object, ...], length: object) -> bool:
-    """Whether a factor can only be one row, though the row's length is open. Planning checks that they agree."""
-    return not isinstance(length, int) and bool(shape) and shape[-1] != 1 and set(shape[:-1]) <= {1}
+def _is_one_row(factor: Shape | None, row: Shape) -> bool:
+    """Whether a factor has one entry per element of a row. A size above 1 pins an open one, as planning checks."""
+    if factor is None or not is_fixed(factor):
+        return False
+    pairs = itertools.zip_longest(reversed(factor), reversed(row), fillvalue=1)
+    return all(own == size or (own != 1 and isinstance(size, Symbol)) for own, size in pairs)
