@@ -82,6 +82,7 @@ def extensions() -> list[Extension]:
             "cdivision": True,
             "auto_pickle": False,
             "binding": False,
+            "show_performance_hints": not DEBUG,
         },
     )
     return [clone for made in translated for clone in (per_isa(made) if ".acc." in made.name else [made])]

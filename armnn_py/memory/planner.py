@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
 from armnn_py.errors import RunError
+
+IS_DEBUG = os.environ.get("ARMNN_DEBUG") == "1"
+_SPACING = 64 * IS_DEBUG  # Bytes behind each block, in which a debug run catches a kernel that overshoots.
 
 
 @dataclass(eq=False, slots=True)
@@ -48,7 +52,7 @@ class ArenaLayout:
         return block
 
     def _place(self, block: Block, rivals: Iterable[Block]) -> None:
-        size, limit = block.size, self._limit
+        size, limit = block.size + _SPACING, self._limit
         if limit and size > limit:
             raise RunError(f"A tensor of {size:,} bytes is larger than the {limit:,} that one allocation may hold.")
         best, tightest, start = -1, 0, 0
@@ -56,7 +60,7 @@ class ArenaLayout:
             gap = other.offset - (start := self._fitted(start, size))
             if gap >= size and (best < 0 or gap < tightest):
                 best, tightest = start, gap
-            start = max(start, other.offset + other.size)
+            start = max(start, other.offset + other.size + _SPACING)
         block.offset = best if best >= 0 else self._fitted(start, size)
         self.size = max(self.size, block.offset + size)
 

@@ -11,17 +11,20 @@ from typing import Any
 import numpy as np
 
 from armnn_py._ext.program import Program
+from armnn_py._ext.step import Buffer
 from armnn_py.backends import Binding, Steps
 from armnn_py.errors import ArmnnError, GraphError, InputError, RunError
 from armnn_py.graph import Array, Layer, Tensor, TensorInfo, operator_named
 from armnn_py.graph.inference import apply_shape_rule, as_attribute
 from armnn_py.graph.network import evaluate
 from armnn_py.memory import ArenaLayout, Block, MemoryManager, TensorHandle, TensorHandleFactory
+from armnn_py.memory.planner import IS_DEBUG
 from armnn_py.optimizer.assignment import PLANNER
 from armnn_py.optimizer.edges import TRANSFERS
 from armnn_py.optimizer.stages import Segment, planning_reads
 from armnn_py.runtime.aliasing import Aliasing, Node, Usage
 from armnn_py.runtime.context import ExecutionContext
+from armnn_py.runtime.guards import Guard
 from armnn_py.runtime.plan import Plan
 from armnn_py.runtime.resources import Resources
 
@@ -73,6 +76,8 @@ class SegmentPlanner:
                     steps.append(node.workload.bind(binding))
                 except ArmnnError as fault:
                     raise type(fault)(f"{layer}: {fault}") from fault
+                if IS_DEBUG and not node.workload.on_device:
+                    steps[-1] = placement.guarded(steps[-1], aliasing)
             else:
                 steps.append(())
             records.append((steps[-1], node.subject, size))
@@ -94,7 +99,7 @@ class SegmentPlanner:
             inputs=aliasing.inputs,
             outputs=aliasing.outputs,
             borrowers=aliasing.borrowers,
-            values={tensor: values[tensor] for tensor in self._segment.outputs if tensor in values},
+            values={t: np.asarray(values[t], order="C") for t in self._segment.outputs if t in values},
             program=Program(records, number),
         )
 
@@ -168,6 +173,13 @@ class _Placement:
     def _point(self, handle: TensorHandle, manager: MemoryManager, block: Block) -> None:
         index, handle.offset = self.arenas[manager].locate(block)
         handle.buffer = manager.buffer(self._context, index)
+
+    def guarded(self, steps: Steps, aliasing: Aliasing) -> Steps:
+        manager = self.factory.memory_manager
+        if manager.max_allocation or not isinstance(buffer := manager.buffer(self._context, 0), Buffer):
+            return steps
+        inputs = [aliasing.blocks[port.handle] for port in aliasing.inputs if port.handle in aliasing.blocks]
+        return Guard(self.arenas[manager], buffer, inputs).around(steps, self.time)
 
     def scratch(self, size: int) -> TensorHandle:
         """For the layer that is being bound, which `time` and `factory` describe."""

@@ -309,12 +309,13 @@ def attention(g, x, shape):
         return op.Transpose(op.Reshape(projected, shape=(0, 0, heads, 5)), perm=(0, 2, 1, 3))
 
     swap = (0, 2, 1) if len(shape) == 3 and not heads else (0, 1, 3, 2)
-    scores = operand() * 0.3 @ op.Transpose(operand(), perm=swap) / math.sqrt(shape[-1])
+    keys = operand()
+    scores = operand() * 0.3 @ op.Transpose(keys, perm=swap) / math.sqrt(shape[-1])
     if g.chance():
         scores = scores + g.partner([g.pick([1, n]) for n in g.shape(scores)][g.pick([0, 1, 2]) :])
     if g.chance():
         scores = op.Where(np.tri(shape[-2], dtype=bool), scores, -np.inf)
-    return op.Softmax(scores) @ operand()
+    return op.Softmax(scores) @ (operand() if heads else -keys)  # As many values as keys, in every sample.
 
 
 MOVERS = [convolution, convolution, convolution, transpose, transpose, reshape, change_rank, shuffle, concat, split]

@@ -5,6 +5,9 @@ fill that swamps any score. Operands that were split into heads just for this ar
 PyTorch's guard Where(IsNaN(p), 0, p) is there for queries that may see no key: those give zeros, as before, while a
 NaN among the queries or keys now shows in the result.
 
+Two spellings that no exporter writes are not told apart from it: a NaN score behind a Where mask stays NaN, and a mask
+that stretches a single key over several values, while their number is open, is an error at run time.
+
 Nothing happens if another layer reads the scores or the probabilities, or if the number of heads is open.
 """
 
