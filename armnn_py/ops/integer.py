@@ -14,7 +14,7 @@ from armnn_py.graph.quantized import real_values
 
 BYTE_TYPES = (np.dtype(np.uint8), np.dtype(np.int8))
 MAX_DEPTH = 2**15  # Products of 255 * 255 that an int32 can sum.
-_MAX_BIAS = 2**30
+_MAX_DRIFT = 0.01  # Steps of the output by which shrinking a bias may move a result.
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +93,7 @@ def product_refusal(layer: Layer) -> str | None:
         return f"{layer.input(0).dtype} to {layer.output.dtype} is not a product of 8-bit activations"
     if refusal := weights_refusal(layer):
         return refusal
-    return None if np.abs(_bias_steps(layer)).max() < _MAX_BIAS else "the bias is too large for 32-bit sums"
+    return None if _fitted_bias(layer)[2] <= _MAX_DRIFT else "the bias is too large for 32-bit sums"
 
 
 def weight_factors(layer: Layer) -> tuple[Array, Array]:
@@ -118,15 +118,33 @@ def _bias_steps(layer: Layer) -> Array:
     return np.asarray(np.rint(real_values(bias.value, bias.info) / scales))
 
 
+def _fitted_bias(layer: Layer) -> tuple[Array, Array, float]:
+    """The bias and the multipliers, and by how many steps at most they move a result.
+
+    Quantisers give a channel whose weights are nearly 0 a bias close to 2**31. Where that leaves no room for the
+    sum, the bias shrinks and the multiplier grows to match, which scales only the weights' tiny share.
+    """
+    bias, multipliers = _bias_steps(layer), _sum_scales(layer) / scale_and_zero(layer.output)[0]
+    weights = np.moveaxis(np.asarray(layer.input(1).value), _channel_axis(layer), 0)
+    bias, drift = np.broadcast_to(bias, multipliers.shape).copy(), 0.0
+    if (large := np.flatnonzero(~(np.abs(bias) + 255 * 255 * weights[0].size < 2**31))).size:
+        centred = weights[large].reshape(len(large), -1) - weight_factors(layer)[1][large, None]
+        reach = 255.0 * np.abs(centred).sum(1)
+        growth = np.maximum(np.abs(bias[large]) / (2**31 - 1 - reach), 1)
+        drift = float((reach * multipliers[large] * (growth - 1)).max())
+        bias[large], multipliers[large] = np.trunc(bias[large] / growth), multipliers[large] * growth
+    return bias, multipliers, drift
+
+
 def integer_product(layer: Layer) -> IntegerProduct:
     """For a layer that `product_refusal` lets pass. The weights themselves are `layer.input(1).value`."""
-    (scale, zero), limits = scale_and_zero(layer.output), np.iinfo(layer.output.dtype)
+    (bias, multipliers, _), limits = _fitted_bias(layer), np.iinfo(layer.output.dtype)
     return IntegerProduct(
         input_zero=scale_and_zero(layer.input(0))[1],
         weight_zeros=weight_factors(layer)[1],
-        bias=_bias_steps(layer).astype(np.int32),
-        multipliers=(_sum_scales(layer) / scale).clip(0, 2.0**32).astype(np.float32),
-        output_zero=zero,
+        bias=bias.astype(np.int32),
+        multipliers=multipliers.clip(0, 2.0**32).astype(np.float32),
+        output_zero=scale_and_zero(layer.output)[1],
         low=limits.min,
         high=limits.max,
     )

@@ -195,7 +195,7 @@ cdef class Depthwise(Step):
         cdef Py_ssize_t first = block * lines // self.channel_blocks * (64 // LANES)
         cdef Py_ssize_t end = min((block + 1) * lines // self.channel_blocks * (64 // LANES), self.weights.shape[0])
         if self.channels < LANES:
-            self.convolve(&p, 0, self.channels)
+            self.convolve(&p, 0, self.channels & (LANES - 1))
         else:
             for vector in range(first, end):
                 self.convolve(&p, vector, LANES)

@@ -1,6 +1,6 @@
 """Arithmetic on quantised bytes, lookup tables, and conversions from and to float32."""
 
-from libc.math cimport rintf
+from libc.math cimport fabsf, rintf
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
@@ -129,7 +129,7 @@ cdef class Arithmetic(Map):
         for k, handle in enumerate([*inputs, out]):
             self.codings[k] = coding_of(handle, zeros[k])
 
-    cdef inline void apply(self, const uint8_t* a, const uint8_t* b, uint8_t* out, Py_ssize_t count, int operation) noexcept nogil:
+    cdef inline void apply(self, const uint8_t* a, const uint8_t* b, uint8_t* out, Py_ssize_t count, int operation, bint bounded) noexcept nogil:
         cdef Coding first = self.codings[0], second = self.codings[1], result = self.codings[2]
         cdef vfloat x, y, x_factor = splat(self.multipliers[0]), y_factor = splat(self.multipliers[1])
         cdef vint steps[4]
@@ -137,21 +137,21 @@ cdef class Arithmetic(Map):
         for i from 0 <= i < count by BYTES:
             for v in range(4):
                 x, y = centred(a + i + v * LANES, first) * x_factor, centred(b + i + v * LANES, second) * y_factor
-                if operation == DIV:
-                    steps[v] = whole_steps(x / y)
-                elif operation == ADD or operation == MUL:
-                    steps[v] = rounded(x + y if operation == ADD else x * y)
+                if operation == MAX or operation == MIN:
+                    x = at_least(x, y) if operation == MAX else at_most(x, y)
                 else:
-                    steps[v] = rounded(at_least(x, y) if operation == MAX else at_most(x, y))
+                    x = x + y if operation == ADD else x * y if operation == MUL else x / y
+                steps[v] = rounded(x) if bounded else whole_steps(x)
             store_ints(out + i, stored_bytes(steps, result))
 
     cdef void compute(self, const uint8_t* a, const uint8_t* b, uint8_t* out, Py_ssize_t count) noexcept nogil:
-        if self.operation == ADD:
-            self.apply(a, b, out, count, ADD)
-        elif self.operation == MUL:
-            self.apply(a, b, out, count, MUL)
+        cdef float x = fabsf(255 * self.multipliers[0]), y = fabsf(255 * self.multipliers[1])
+        if self.operation == ADD and x + y < 1 << 30:
+            self.apply(a, b, out, count, ADD, True)
+        elif self.operation == MUL and x * y < 1 << 30:
+            self.apply(a, b, out, count, MUL, True)
         else:
-            self.apply(a, b, out, count, self.operation)
+            self.apply(a, b, out, count, self.operation, False)
 
 
 cdef class LookUp(Map):

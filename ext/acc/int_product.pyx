@@ -273,7 +273,7 @@ cdef class Product(Step):
         cdef int32_t first[COLUMNS]
         cdef int i, zero = self.input_zero() - 128 * SIGNED_INPUTS
         for i in range(COLUMNS):
-            first[i] = self.weights.bias[panel * COLUMNS + i] - zero * self.weights.totals[panel * COLUMNS + i]
+            first[i] = <unsigned>self.weights.bias[panel * COLUMNS + i] - zero * self.weights.totals[panel * COLUMNS + i]
         if b.rows <= FEW_ROWS:
             multiply_spread(b, self.weights.tile(panel, 0), self.weights.quads, first)
         else:

@@ -13,7 +13,7 @@ from armnn_py.memory import TensorHandle
 from armnn_py.ops.integer import is_byte, lookup_table, rescaling, scale_and_zero
 from armnn_py.ops.resize import resize_taps
 
-_MAX_MULTIPLIER = 2**12  # Keeps every result within 32 bits before it saturates.
+_MAX_MULTIPLIER = 2**12  # Keeps a resized value within 32 bits before it saturates.
 _VECTOR_FLOATS = 64  # The most that Resample reads beyond its input.
 
 
@@ -24,15 +24,6 @@ def byte_refusal(layer: Layer) -> str | None:
     return None
 
 
-def _rescaling_refusal(layer: Layer) -> str | None:
-    if reason := byte_refusal(layer):
-        return reason
-    scale, _ = scale_and_zero(layer.output)
-    worths = [scale_and_zero(tensor)[0] for tensor in layer.operands]
-    largest = np.prod(worths) if layer.op == "Mul" else max(worths)
-    return "the output's scale is too small beside the inputs'" if largest > scale * _MAX_MULTIPLIER else None
-
-
 @implements("Add", "Sub", "Mul", "Div", "Max", "Min", quantized=True)
 class IntegerArithmetic(AccWorkload):
     kernel = "rescaled bytes"
@@ -41,12 +32,12 @@ class IntegerArithmetic(AccWorkload):
 
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
-        return _rescaling_refusal(layer) if len(layer.inputs) == 2 else f"{layer.op} is implemented for two inputs"
+        return byte_refusal(layer) if len(layer.inputs) == 2 else f"{layer.op} is implemented for two inputs"
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
         numbers = rescaling(layer)
-        # A product or quotient of two worths counts the output's step twice, or not at all.
+        # Worths are in the output's steps, so their product or quotient is off by one step's size.
         factor = {"Sub": -1, "Mul": numbers.output_scale, "Div": numbers.output_scale}.get(layer.op, 1)
         self._operation = "Add" if layer.op == "Sub" else layer.op
         self._numbers = (
@@ -115,7 +106,9 @@ class IntegerResize(Resize):
     def refusal(cls, layer: Layer) -> str | None:
         if layer.attributes["coordinates"] == "tf_crop_and_resize":
             return "Resize with a crop is not implemented"
-        return _rescaling_refusal(layer)
+        if reason := byte_refusal(layer):
+            return reason
+        return "the output's scale is too small" if rescaling(layer).multipliers[0] > _MAX_MULTIPLIER else None
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)

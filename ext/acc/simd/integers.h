@@ -50,6 +50,7 @@ SIMD void copy_few(uint8_t *to, const uint8_t *from, ptrdiff_t count) {
     __mmask64 mask = count < 64 ? (1ull << count) - 1 : ~0ull;
     if (!__builtin_constant_p(count)) return _mm512_mask_storeu_epi8(to, mask, _mm512_maskz_loadu_epi8(mask, from));
 #endif
+#pragma GCC unroll 8
     for (int size = 4 * LANES; size; size /= 2)
         if (count & size) { memcpy(to, from, size); to += size; from += size; }
 }
