@@ -12,6 +12,7 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from armnn_py.cli.text import counted, plain
 from armnn_py.inputs import input_shapes, open_inputs
 from armnn_py.inspection import chrome_trace
 from armnn_py.optimizer.edges import TRANSFERS
@@ -21,7 +22,6 @@ from armnn_tui.dialogs.help import HelpDialog
 from armnn_tui.model_session import ModelSession
 from armnn_tui.screen import MainScreen
 from armnn_tui.session import Failed, Session
-from armnn_tui.text import counted, plain
 from armnn_tui.themes import DARK, LIGHT
 from armnn_tui.watch import Watch
 
@@ -30,8 +30,6 @@ ACTIONS = [
     Binding("c", "repeat", "Repeat", tooltip="Run continuously with a latency plot, or stop"),
     Binding("space", "pause", "Pause", tooltip="Pause or resume"),
     Binding("s", "step", "Step", tooltip="Run one layer"),
-    Binding("question_mark", "help", "Help", tooltip="Explain the keys and the marks"),
-    Binding("q", "quit", "Quit", tooltip="Leave"),
     Binding("enter", "details", "Details", tooltip="Show or hide the selected layer's details"),
     Binding("slash", "search", "Search", tooltip="Search the view; in Network, go to the next match"),
     Binding("f", "free", "Free memory", tooltip="Release the working memory; the next run acquires it"),
@@ -41,6 +39,8 @@ ACTIONS = [
     Binding("n", "next_network", "Next network", tooltip="Look at the program's next network"),
     Binding("t", "trace", "Trace", tooltip="Save the latest runs as a Chrome trace, for Perfetto"),
     Binding("d", "theme", "Dark/light", tooltip="Switch between the dark and the light theme"),
+    Binding("question_mark", "help", "Help", tooltip="Explain the keys and the marks"),
+    Binding("q", "quit", "Quit", tooltip="Leave"),
 ]
 
 

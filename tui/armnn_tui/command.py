@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import os
 import sys
 import time
@@ -11,8 +12,9 @@ import typer
 from armnn_py.cli.options import Options, takes_options
 from armnn_py.errors import ArmnnError, InputError
 
-_GRACE_SECONDS = 0.2
+_GRACE_SECONDS = 0.1
 _SWITCH_SECONDS = 0.001  # How long a key waits for a worker that holds the GIL, each time that it needs it.
+_OBJECTS_PER_COLLECTION = 20_000  # At Python's default, drawing sets off full collections, which are felt.
 
 command = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -65,6 +67,7 @@ def _show(options: Options, program: Path | None, arguments: list[str], light: b
     from armnn_tui.terminal import lent_to
 
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     session = ProgramSession(program, arguments) if program else ModelSession(options)
     with lent_to(session.output if isinstance(session, ProgramSession) else None):
         app = Inspector(session, light)

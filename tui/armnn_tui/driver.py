@@ -41,6 +41,7 @@ class Driver:
         self._set_paused(self.paused)
 
     def submit(self, job: Callable[[], object]) -> None:
+        self.busy = True
         self._jobs.put(job)
 
     def _work(self) -> None:
@@ -48,20 +49,17 @@ class Driver:
             try:
                 job = self._jobs.get(block=not self.repeating)
             except Empty:
-                self._attempt(self._run_again)
-            else:
-                self._attempt(job)
+                job = self._run_again
+            self.busy = True
+            try:
+                job()
+            except Exception as fault:
+                if not (self._interrupted and isinstance(fault, RunError)):
+                    self.repeating = None
+                    self._failed(fault)
+            if not self.repeating:
                 self.busy = not self._jobs.empty()
                 self._changed()
-
-    def _attempt(self, job: Callable[[], object]) -> None:
-        self.busy = True
-        try:
-            job()
-        except Exception as fault:
-            if not (self._interrupted and isinstance(fault, RunError)):
-                self.repeating = None
-                self._failed(fault)
 
     def _run(self, watch: Watch) -> float:
         started = time.monotonic()
@@ -70,8 +68,10 @@ class Driver:
         return time.monotonic() - started
 
     def _run_again(self) -> None:
-        if (watch := self.repeating) and watch.loaded:
-            time.sleep(max(0, _SECONDS_PER_LAYER * len(watch.loaded.resources.workloads) - self._run(watch)))
+        if (watch := self.repeating) and (loaded := watch.loaded):
+            time.sleep(max(0, _SECONDS_PER_LAYER * len(loaded.resources.workloads) - self._run(watch)))
+        else:
+            self.repeating = None
 
     def warm_up(self, watch: Watch, spent: float) -> None:
         """After a first run of `spent` seconds, run until the figures mean something. For a job to call."""
@@ -102,7 +102,6 @@ class Driver:
             self._steps += self.paused and bool(self.halt or self.busy)
             self._set_paused(True)
             if watch and not (self.halt or self.busy):
-                self.busy = True
                 self.submit(partial(self._run, watch))
 
     def _set_paused(self, paused: bool) -> None:
@@ -143,18 +142,23 @@ class Driver:
         if self._wanted is wanted:
             self._wanted = None
 
-    def interrupt(self) -> None:
-        """End the runs under way, to make way for the next job. The error that they end with is expected."""
+    def interrupt(self, job: Callable[[], object]) -> None:
+        """End the runs under way to make way for a job. The error that they end with is expected."""
+
+        def afterwards() -> None:
+            self._interrupted = False
+            job()
+
         self._interrupted = True
         for watch in self.watches:
             if loaded := watch.loaded:
                 loaded.cancel()
         self._set_paused(False)
-        self.submit(partial(setattr, self, "_interrupted", False))
+        self.submit(afterwards)
 
     def close(self) -> None:
         self._closed = True
-        self.interrupt()
+        self.interrupt(lambda: None)
 
 
 def _without_trace(watch: Watch, loaded: LoadedNetwork, name: str) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from armnn_py.inspection import (
     file_graph,
 )
 from armnn_tui.session import Failed, Session, explained
-from armnn_tui.watch import Snapshot, Watch
+from armnn_tui.watch import Watch
 
 
 class ShapesWanted(Message):
@@ -43,14 +43,13 @@ class ModelSession(Session):
         super().__init__()
         self.options, self.title = options, options.path.name
         self.network = Network()
-        self.before: Snapshot | None = None
-        """As things stood before the last change of backends, pins or shapes."""
         self._file: Placement | None = None
         self._runtime = Runtime(threads=options.threads)
 
     def start(self, post: Callable[[Message], object]) -> None:
-        super().start(post)
+        self.post = post
         self._submit(self._open)
+        super().start(post)
 
     def _submit(self, job: Callable[[], object]) -> None:
         def announced() -> None:
@@ -59,8 +58,7 @@ class ModelSession(Session):
             finally:
                 self.announce("")
 
-        self.driver.interrupt()
-        self.driver.submit(announced)
+        self.driver.interrupt(announced)
 
     def _open(self) -> None:
         try:
@@ -111,6 +109,7 @@ class ModelSession(Session):
         self.announce("First run")
         outputs = watch.loaded.run(arrays)
         watch.results = summarize(outputs, watch.loaded.outputs, options.class_labels(self.network))
+        watch.renew()
         self.driver.warm_up(watch, time.monotonic() - started)
 
     def _reload(self, options: Options) -> None:

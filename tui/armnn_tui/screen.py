@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.containers import Container, Vertical
+from textual.containers import Vertical
 from textual.screen import Screen
-from textual.widgets import ContentSwitcher, Footer, Input, LoadingIndicator, Static, Tab, Tabs
+from textual.widgets import Input, LoadingIndicator
 
+from armnn_py.cli.text import duration, plain
 from armnn_tui.model_session import ModelSession
 from armnn_tui.session import Session, Status
 from armnn_tui.summary import device_line, figure_lines, latency_title, title_line
-from armnn_tui.text import duration, plain
 from armnn_tui.themes import palette
 from armnn_tui.views.comparison import ComparisonView
 from armnn_tui.views.details import Details
@@ -23,15 +23,19 @@ from armnn_tui.views.program import ProgramView
 from armnn_tui.views.tensor import TensorView
 from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot, Watch
+from armnn_tui.widgets.keys import Key, KeyBar
+from armnn_tui.widgets.line import Line
+from armnn_tui.widgets.pane import Pane
 from armnn_tui.widgets.plot import Plot
 
 WIDE, TALL = 140, 36
+_ESSENTIAL = ("help", "quit")
 
 
 class MainScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]  # noqa: RUF012
-    AUTO_FOCUS = ""
+    AUTO_FOCUS, BLANK, ALLOW_SELECT = "", True, False
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -39,7 +43,7 @@ class MainScreen(Screen[None]):
         self.snapshot: Snapshot | None = None
         self._watch: Watch | None = None
         self.selected: str | None = None
-        self._details: bool | None = None
+        self._detailed: bool | None = None
         """None leaves it to the width."""
         last = ComparisonView(session, id="last") if isinstance(session, ModelSession) else ProgramView(id="last")
         self.views: list[View] = [
@@ -51,26 +55,20 @@ class MainScreen(Screen[None]):
             last,
         ]
         self.view = last if isinstance(last, ProgramView) else self.views[0]
-        self._lines: dict[str, Text] = {}
+        self.details, self._latency = Details(), Plot(duration, rolling=True, id="latency")
+        self._body, self._spinner = Pane(*self.views, self.details, id="body"), LoadingIndicator()
+        self._tabs, self._footer = KeyBar(id="tabs"), KeyBar(id="footer")
+        self._search = Input(placeholder="Search: enter keeps it, esc clears it", id="search", compact=True)
+        self._title, self._devices, self._doing = Line(id="title"), Line(id="devices"), Line()
+        self._fault, self._figures = Line(id="fault"), Line(id="figures")
+        self._waiting = Vertical(self._spinner, self._doing, id="waiting")
+        self._search.display = self._latency.display = False
 
     def compose(self) -> ComposeResult:
-        yield Static(id="title")
-        yield Static(id="devices")
-        tabs = Tabs(
-            *(Tab(f"{n} {view.TITLE}", id=view.id) for n, view in enumerate(self.views, 1)), active=self.view.id
-        )
-        tabs.can_focus = False
-        yield tabs
-        yield Vertical(LoadingIndicator(), Static(id="task"), id="waiting")
-        yield Container(ContentSwitcher(*self.views, initial=self.view.id), Details(), id="body")
-        yield Plot(duration, rolling=True, id="latency")
-        yield Static(id="fault")
-        yield Input(placeholder="Search: enter keeps it, esc clears it", id="search", compact=True)
-        yield Static(id="figures")
-        yield Footer(compact=True, show_command_palette=False)
+        yield from (self._title, self._devices, self._tabs, self._waiting, self._body, self._latency)
+        yield from (self._fault, self._search, self._figures, self._footer)
 
     def on_mount(self) -> None:
-        self.query_one("#search").display = self.query_one("#latency").display = False
         self.app.theme_changed_signal.subscribe(self, lambda _: self._restyle())
         self.draw()
 
@@ -78,8 +76,9 @@ class MainScreen(Screen[None]):
         self.draw()
 
     def _restyle(self) -> None:
+        for view in self.views:
+            view.snapshot = None
         self.draw()
-        self.view.redraw()
 
     def adopt(self, status: Status) -> None:
         halted, self.status = status.halt != self.status.halt and status.halt, status
@@ -104,73 +103,71 @@ class MainScreen(Screen[None]):
             self.selected = next((x.name for x in (*heirs, *new.placement.blocked, *new.placement.layers)), None)
         return new
 
-    def _line(self, id: str, text: Text) -> None:
-        """Laying the screen out again is dear, so it is done only if the line's height may have changed."""
-        old, self._lines[id] = self._lines.get(id), text
-        if old != text:
-            widget = self.query_one(f"#{id}", Static)
-            widget.update(text, layout=not old or id == "fault" or old.plain.count("\n") != text.plain.count("\n"))
-            widget.display = bool(text)
-
     def draw(self) -> None:
-        snapshot, status, colours, (width, height) = self._choose_snapshot(), self.status, palette(self), self.size
-        program, details, latency = (
-            isinstance(self.view, ProgramView),
-            self.query_one(Details),
-            self.query_one("#latency", Plot),
-        )
-        self._line("title", title_line(self.session.title, snapshot, status, colours, width))
-        self._line("task", Text(status.task or "Waiting for a network"))
-        self._line("fault", Text(" ".join(plain(line.strip()) for line in self.fault.split("\n"))))
-        self._line("devices", device_line(snapshot.placement, colours, width) if snapshot else Text(" "))
-        before = self.session.before if isinstance(self.session, ModelSession) else None
-        self._line("figures", figure_lines(snapshot, before, colours, width >= WIDE) if snapshot else Text())
-        self.query_one("#body").display = ready = bool(snapshot or program)
-        self.query_one("#waiting").display = not ready
-        self.query_one(LoadingIndicator).auto_refresh = None if ready else 1 / 16
-        details.display = self.view.DETAILS and (width >= WIDE if self._details is None else self._details)
-        latency.display = bool(snapshot and snapshot.latencies) and (
-            status.repeating or (latency.display and height >= TALL)
-        )
+        snapshot, status, (width, height) = self._choose_snapshot(), self.status, self.size
+        self._draw_lines(snapshot, width)
+        self._body.display = ready = bool(snapshot) or isinstance(self.view, ProgramView)
+        self._waiting.display, self._spinner.auto_refresh = not ready, None if ready else 1 / 16
+        for view in self.views:
+            view.display = view is self.view
+        self.details.display = self.view.DETAILS and (width >= WIDE if self._detailed is None else self._detailed)
+        plotted = status.repeating or (self._latency.display and height >= TALL)
+        self._latency.display = plotted and bool(snapshot and snapshot.latencies)
         if snapshot:
             self.view.show(snapshot, self.selected)
-            if details.display:
-                details.show(snapshot, self.selected)
-            if latency.display:
-                latency.show(snapshot.latencies)
-                latency.border_title = latency_title(snapshot)
+            if self.details.display:
+                self.details.show(snapshot, self.selected)
+            if self._latency.display:
+                self._latency.show(snapshot.latencies)
+                self._latency.border_title = latency_title(snapshot)
         if isinstance(self.view, ProgramView):
             self.view.show_all(status, snapshot)
         if ready and not self.focused:
-            self.call_after_refresh(self._focus_view)
+            self._focus_view()
+        self._draw_keys()
+
+    def _draw_lines(self, snapshot: Snapshot | None, width: int) -> None:
+        colours, before = palette(self), self.session.before
+        self._title.show(title_line(self.session.title, snapshot, self.status, colours, width))
+        self._devices.show(device_line(snapshot.placement, colours, width) if snapshot else Text(" "))
+        self._doing.show(Text(self.status.task or "Waiting for a network"))
+        self._fault.show(Text(" ".join(plain(line.strip()) for line in self.fault.split("\n"))))
+        self._figures.show(figure_lines(snapshot, before, colours, width >= WIDE) if snapshot else Text())
+
+    def _draw_keys(self) -> None:
+        tabs = [Key(str(n), str(n), view.TITLE, view is self.view) for n, view in enumerate(self.views, 1)]
+        self._tabs.show(tabs)
+        engaged = {"repeat": self.status.repeating, "pause": self.status.paused}
+        shown = [active.binding for active in self.active_bindings.values() if active.binding.show]
+        keys = [
+            Key(x.key, self.app.get_key_display(x), x.description, engaged.get(x.action, False), x.action in _ESSENTIAL)
+            for x in shown
+        ]
+        self._footer.show(keys)
+
+    def on_descendant_focus(self) -> None:
+        self._draw_keys()
 
     def _focus_view(self) -> None:
-        self.set_focus(self.view if self.view.can_focus else self.view.query("Table").first())
+        self.set_focus(next(iter(self.view.query("Table")), self.view), scroll_visible=False)
 
     def go_to_view(self, number: int) -> None:
-        self.query_one(Tabs).active = self.views[number].id or ""
-
-    def on_tabs_tab_activated(self, message: Tabs.TabActivated) -> None:
-        self.view = next(view for view in self.views if view.id == message.tab.id)
-        self.query_one(ContentSwitcher).current = self.view.id
-        search = self.query_one("#search", Input)
-        search.value, search.display = self.view.search, bool(self.view.search)
+        self.view = self.views[number]
+        self._search.value, self._search.display = self.view.search, bool(self.view.search)
         self.draw()
         self._focus_view()
 
     def toggle_details(self) -> None:
-        self._details = not self.query_one(Details).display
+        self._detailed = not self.details.display
         self.draw()
 
     def open_search(self) -> None:
-        search = self.query_one("#search", Input)
-        search.display = True
-        self.set_focus(search)
+        self._search.display = True
+        self.set_focus(self._search)
 
     def clear(self) -> None:
         """The search, and the error."""
-        search = self.query_one("#search", Input)
-        search.value, search.display, self.fault = "", False, ""
+        self._search.value, self._search.display, self.fault = "", False, ""
         self._focus_view()
         self.draw()
 

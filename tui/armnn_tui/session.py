@@ -59,6 +59,8 @@ class Session:
 
     def __init__(self) -> None:
         self.task = ""
+        self.before: Snapshot | None = None
+        """As things stood before the last change of backends, pins or shapes."""
         self.post: Callable[[Message], object] = lambda message: None
         self._status, self._told, self._closed = Status(), False, False
         self.wake = threading.Event()

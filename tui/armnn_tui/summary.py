@@ -4,10 +4,11 @@ from collections import Counter
 
 from rich.text import Text
 
+from armnn_py.cli.text import counted, duration, plain, size
 from armnn_py.inspection import Placement
 from armnn_py.optimizer.edges import EdgeStrategy
 from armnn_tui.session import Status
-from armnn_tui.text import brief, counted, duration, fitted, guessed, plain, size
+from armnn_tui.text import brief, fitted, guessed
 from armnn_tui.themes import Palette
 from armnn_tui.watch import Snapshot
 
@@ -57,9 +58,11 @@ def device_line(placed: Placement, colours: Palette, width: int) -> Text:
     used = {layer.backend for layer in placed.layers}
     room, parts = width - 1 - sum(len(backend.id) + 5 for backend in placed.backends), []
     for backend in placed.backends:
-        device = Text(f" {plain(backend.description)}" * (backend.id in used and room > 12), colours.muted)
-        parts.append(Text.assemble(colours.badge(backend.id), fitted(device, min(device.cell_len, room))))
-        room -= device.cell_len
+        device = f" {plain(backend.description)}" * (backend.id in used and room > 12)
+        if device and len(device) > room:  # A warning about a device comes at the end.
+            device = device[: room // 5] + "…" + device[len(device) - room + room // 5 + 1 :]
+        parts.append(Text.assemble(colours.badge(backend.id), (device, colours.muted)))
+        room -= len(device)
     return Text(" ") + Text(" › ", colours.muted).join(parts)
 
 

@@ -4,36 +4,27 @@ import re
 from functools import partial
 from itertools import dropwhile
 
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from armnn_py.cli.text import counted, duration, plain, size
+from armnn_py.cli.text import plain
 from armnn_py.inputs import Guess
 from armnn_py.inspection import LayerReport, TensorReport
-
-__all__ = [
-    "brief",
-    "counted",
-    "duration",
-    "fitted",
-    "guessed",
-    "operation",
-    "plain",
-    "remarks",
-    "shortened",
-    "size",
-]
 
 _NUMBERED = re.compile(r"^(\D)\D*(\d+)$")  # As in stages.3, which is shortened to s3.
 
 
-def fitted(text: Text, width: int, right: bool = False) -> Text:
+def fitted(text: Text, width: int) -> Text:
     """Exactly `width` cells."""
     if width <= 0:
         return Text()
     text = Text.assemble(text)
-    text.truncate(width, overflow="ellipsis")
-    text.align("right" if right else "left", width)
+    text.truncate(width, overflow="ellipsis", pad=True)
     return text
+
+
+def clipped(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 
 
 def shortened(name: str, width: int) -> str:

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.dom import DOMNode
 from textual.theme import Theme
 
-from armnn_tui.text import plain
+from armnn_py.cli.text import plain
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,6 @@ def _theme(name: str, colours: Palette, background: str, surface: str, panel: st
     variables = {
         "border": colours.accent,
         "border-blurred": colours.faint,
-        "footer-key-foreground": colours.accent,
         "scrollbar": colours.faint,
         "scrollbar-background": background,
         "scrollbar-corner-color": background,

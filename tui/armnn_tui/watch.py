@@ -8,7 +8,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -102,6 +102,12 @@ class Watch:
 
     def keep(self, values: Mapping[str, Any]) -> None:
         self.values = dict([*self.values.items(), *values.items()][-_KEPT_TENSORS:])
+        self.renew()
+
+    def renew(self) -> None:
+        """Make the next snapshot a new one, for a change that is no event."""
+        with self._lock:
+            self._snapshot = replace(self._snapshot)
 
     def forget_times(self) -> None:
         """Start the figures afresh, as for another input shape."""
@@ -166,3 +172,4 @@ class Watch:
             if self._listener:
                 self._listener.close()
             self._listener = self.loaded = None
+        self.renew()

@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from rich.console import Console
+from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
+from armnn_py.cli.text import plain
 from armnn_tui.graph.layout import SPINE, Box, Layout, Route, Wire
 from armnn_tui.graph.nodes import Node
-from armnn_tui.text import fitted, plain, shortened
+from armnn_tui.text import clipped, shortened
 from armnn_tui.themes import Palette
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
@@ -41,7 +42,7 @@ class Band:
         rank: int,
         colours: Palette,
         look: Callable[[Node], Look],
-        label: Callable[[Hashable], Text],
+        label: Callable[[Hashable], tuple[str, str]],
         lit: Box | None,
     ) -> None:
         """The wires of `lit` stand out."""
@@ -49,7 +50,7 @@ class Band:
         self._height, self._gap = layout.tops[rank + 1] - layout.tops[rank], layout.box_heights[rank]
         self._lit = {*lit.inputs, *lit.outputs} if lit else set()
         self._cells = defaultdict[int, dict[int, tuple[int, Wire]]](dict)
-        self._texts = defaultdict[int, dict[int, Text]](dict)
+        self._texts = defaultdict[int, dict[int, list[Segment]]](dict)
         routed = {route.wire for route in layout.routes[rank]}
         for wire in layout.passing(rank):
             self._down(wire, wire.lane, 0, self._gap if wire in routed else self._height)
@@ -57,7 +58,7 @@ class Band:
             self._route(route)
         for box in layout.ranks[rank]:
             self._box(box, look(box.node))
-            self._labels(box, label)
+            self._label(box, label)
 
     def _mark(self, wire: Wire, x: int, y: int, directions: int) -> None:
         """Where two wires cross, the upright one is drawn, so that a joint always means a real branch."""
@@ -90,54 +91,52 @@ class Band:
     def _box(self, box: Box, look: Look) -> None:
         top_left, top_right, bottom_left, bottom_right, across, upright, outlet = look.border
         width, colours = self._layout.box_width, self._colours
-        style = Style(color=look.colour, bgcolor=colours.selection if look.selected else None)
+        frame = Style(color=look.colour, bgcolor=colours.selection if look.selected else None)
 
-        def edge(ends: str, ports: set[int], port: str, left: Text, right: Text) -> Text:
-            """A border with text where the ports leave room."""
-            characters = [ends[0], *(port if box.x + x in ports else across for x in range(1, width - 1)), ends[1]]
-            stop = min((x - box.x - 1 for x in ports if x - box.x > 3), default=width - 2)
-            left = fitted(left, min(left.cell_len, stop - 4))
-            right = right if left.cell_len + right.cell_len <= stop - 4 else Text()
-            before, between = "".join(characters[:4]), "".join(characters[4 + left.cell_len : stop - right.cell_len])
-            return Text.assemble(before, left, between, right, "".join(characters[stop:]), style=style)
+        def ink(text: str, style: str) -> Segment:
+            return Segment(text, frame + Style.parse(style))
 
-        def padded(text: Text) -> Text:
-            return Text.assemble(" ", text, " ") if text else text
+        def edge(ends: str, ports: set[int], port: str, left: Text, right: Text) -> list[Segment]:
+            """A border, with text where the ports leave room."""
+            line = ends[0] + "".join(port if box.x + x in ports else across for x in range(1, width - 1)) + ends[1]
+            stop = min((x - box.x - 1 for x in ports if x - box.x > SPINE), default=width - 2)
+            first, second = (f" {clipped(text.plain, stop - 6)} " * bool(text) for text in (left, right))
+            second *= cell_len(first + second) <= stop - 4
+            before, between, after = line[:4], line[4 + cell_len(first) : stop - cell_len(second)], line[stop:]
+            words = ink(first, str(left.style)), ink(second, str(right.style))
+            return [Segment(before, frame), words[0], Segment(between, frame), words[1], Segment(after, frame)]
 
-        title = padded(Text(plain(box.node.title), "bold"))
-        lines = [edge(top_left + top_right, set(box.ports.values()), "▼", title, Text())]
-        for index, line in enumerate(box.node.lines):
-            colour = colours.bad if index and line.startswith("✗") else colours.muted if index else colours.text
-            body = fitted(Text(plain(line) if index else shortened(plain(line), width - 4), colour), width - 4)
-            lines.append(Text.assemble(upright, " ", body, " ", upright, style=style))
+        lines = [edge(top_left + top_right, {*box.ports.values()}, "▼", Text(plain(box.node.title), "bold"), Text())]
+        for index, line in enumerate(map(plain, box.node.lines)):
+            colour = colours.text if not index else colours.bad if line.startswith("✗") else colours.muted
+            body = set_cell_size(clipped(line if index else shortened(line, width - 4), width - 4), width - 4)
+            lines.append([Segment(f"{upright} ", frame), ink(body, colour), Segment(f" {upright}", frame)])
         outlets = [wire for wire in box.outputs if wire.readers]
-        ends = bottom_left + bottom_right
-        lines.append(edge(ends, {wire.x for wire in outlets}, outlet, padded(look.badge), padded(look.note)))
-        for y, text in enumerate(lines):
-            self._texts[y][box.x] = text
+        lines.append(edge(bottom_left + bottom_right, {wire.x for wire in outlets}, outlet, look.badge, look.note))
+        for y, segments in enumerate(lines):
+            self._texts[y][box.x] = segments
         for wire in outlets:
             self._down(wire, wire.x, len(lines), self._gap)
 
-    def _labels(self, box: Box, label: Callable[[Hashable], Text]) -> None:
-        """One line under the box, for all of its outputs."""
-        labels = {text.plain: text for text in (label(wire.key) for wire in box.outputs if wire.readers)}
+    def _label(self, box: Box, label: Callable[[Hashable], tuple[str, str]]) -> None:
+        """One line under the box, for all of its outputs: their shapes, and whose memory they share."""
+        labels = [label(wire.key) for wire in box.outputs if wire.readers]
+        shapes, sharing = (" · ".join(filter(None, dict.fromkeys(each[side] for each in labels))) for side in (0, 1))
         start = box.x + SPINE + 2
-        stop = min((wire.x - 1 for wire in box.outputs[1:]), default=box.x + self._layout.box_width)
-        self._texts[len(box.node.lines) + 2][start] = fitted(Text(" · ").join(labels.values()), stop - start)
+        room = min((wire.x - 1 for wire in box.outputs[1:]), default=box.x + self._layout.box_width) - start
+        self._texts[len(box.node.lines) + 2][start] = [
+            Segment(clipped(shapes, max(1, room - len(sharing) - 1)) + " ", Style.parse(self._colours.muted)),
+            Segment(sharing, Style.parse(self._colours.notice)),
+        ]
 
-    def strips(self, console: Console) -> list[Strip]:
+    def strips(self) -> list[Strip]:
         styles = Style(color=self._colours.muted), Style(color=self._colours.accent, bold=True)
         strips = []
         for y in range(self._height):
             segments, x, cells, texts = [], 0, self._cells[y], self._texts[y]
             for start in sorted({*cells, *texts}):
-                segments.append(Segment(" " * (start - x)))
-                if start in texts:
-                    segments += texts[start].render(console)
-                    x = start + texts[start].cell_len
-                else:
-                    directions, wire = cells[start]
-                    segments.append(Segment(_JOINTS[directions], styles[wire in self._lit]))
-                    x = start + 1
-            strips.append(Strip([segment for segment in segments if segment.text]).simplify())
+                piece = texts.get(start) or [Segment(_JOINTS[cells[start][0]], styles[cells[start][1] in self._lit])]
+                segments += [Segment(" " * (start - x)), *piece]
+                x = start + Segment.get_line_length(piece)
+            strips.append(Strip(Segment.simplify(segment for segment in segments if segment.text), x))
         return strips

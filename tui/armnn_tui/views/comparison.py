@@ -12,12 +12,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
+from armnn_py.cli.text import plain
 from armnn_py.inspection import Comparison, LayerComparison
 from armnn_py.inspection.comparison import REFERENCE
 from armnn_tui.dialogs.form import Field, Form
 from armnn_tui.model_session import ModelSession
 from armnn_tui.session import explained
-from armnn_tui.text import plain
 from armnn_tui.themes import palette
 from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot, Watch

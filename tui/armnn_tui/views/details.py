@@ -7,8 +7,9 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
+from armnn_py.cli.text import duration, plain, size
 from armnn_py.inspection import LayerReport, TensorReport
-from armnn_tui.text import duration, operation, plain, shortened, size
+from armnn_tui.text import operation, shortened
 from armnn_tui.themes import Palette, palette
 from armnn_tui.watch import Snapshot
 
@@ -16,14 +17,18 @@ from armnn_tui.watch import Snapshot
 class Details(VerticalScroll):
     def compose(self) -> ComposeResult:
         self.text = Text()
-        yield Static()
+        self._layer: LayerReport | None = None
+        self._body = Static()
+        yield self._body
 
     def show(self, snapshot: Snapshot, selected: str | None) -> None:
         layer = snapshot.layers.get(selected) if selected is not None else None
         text = Text("\n").join(_describe(layer, snapshot, palette(self), (self.size.width or 50) - 2) if layer else ())
         if text != self.text:
-            self.text = text
-            self.query_one(Static).update(text)
+            # Laying the screen out is dear, and new times alone do not change the height.
+            relaid = layer is not self._layer or text.plain.count("\n") != self.text.plain.count("\n")
+            self.text, self._layer = text, layer
+            self._body.update(text, layout=relaid)
 
 
 def _describe(layer: LayerReport, snapshot: Snapshot, colours: Palette, width: int) -> Iterator[Text]:

@@ -5,9 +5,9 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
+from armnn_py.cli.text import counted, plain
 from armnn_py.inspection import FactoryReport
 from armnn_py.optimizer.edges import Edge, EdgeStrategy
-from armnn_tui.text import counted, plain
 from armnn_tui.themes import palette
 from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot
@@ -31,7 +31,7 @@ class FactoriesView(View):
             Column("From", 10, lambda edge: self._factory(edge.source)),
             Column("To", 10, lambda edge: self._factory(edge.target)),
             Column("Strategy", 9, self._strategy),
-            Column("Reason", 50, lambda edge: edge.reason, stretch=3, needs=130),
+            Column("Reason", 56, lambda edge: edge.reason, stretch=6, needs=130),
         ]
         self.table, self.cards, self.reason = Table(columns, empty="No edge matches."), Static(), Static(id="reason")
         self._edge: Edge | None = None

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from rich.text import Text
 from textual.app import ComposeResult
 
+from armnn_py.cli.text import duration, plain, size
 from armnn_py.inspection import LayerProfile, LayerReport
-from armnn_tui.text import brief, duration, operation, plain, remarks, size
+from armnn_tui.text import brief, operation, remarks
 from armnn_tui.themes import palette
 from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot
@@ -46,10 +47,9 @@ class LayersView(View):
         return Column(title, width, lambda x: "" if (value := number(x)) is None else unit(value), number)
 
     def _kernel(self, layer: LayerReport) -> Text:
-        return Text.assemble(
-            ("".join(f"{each} " for each in remarks(layer)), palette(self).notice),
-            "" if layer.elided else plain(layer.kernel),
-        )
+        notes = remarks(layer)
+        kernel = [layer.kernel] if layer.kernel and not layer.elided else []
+        return Text(plain(", ".join(notes + kernel)), palette(self).notice if notes else "")
 
     def _meter(self, layer: LayerReport) -> Text:
         share = timed.share if (timed := self._profile(layer)) else 0

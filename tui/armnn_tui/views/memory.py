@@ -11,15 +11,16 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical, VerticalScroll
+from textual.containers import VerticalScroll
 from textual.widgets import Static
 
+from armnn_py.cli.text import plain, size
 from armnn_py.inspection import ArenaReport, MemoryReport, PlaceChange
-from armnn_tui.text import plain, size
 from armnn_tui.themes import palette
 from armnn_tui.views.arena import ArenaMap, kind_colours
 from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot
+from armnn_tui.widgets.pane import Pane
 from armnn_tui.widgets.plot import Plot
 from armnn_tui.widgets.table import Column, Table
 
@@ -70,7 +71,7 @@ class MemoryView(View):
         self.report: MemoryReport | None = None
         self._origin = 0
         self._changes: tuple[object, dict[int, dict[str, list[PlaceChange]]]] = (None, {})
-        yield Vertical(self.legend, self.maps, self.plot)
+        yield Pane(self.legend, self.maps, self.plot)
         yield self.log_table
 
     def _kind(self, entry: Entry) -> Text:

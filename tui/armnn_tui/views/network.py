@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from functools import partial
 from typing import ClassVar
 
+from rich.segment import Segment
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
@@ -13,12 +14,13 @@ from textual.geometry import Region, Size, Spacing
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from armnn_py.cli.text import duration
 from armnn_py.inspection import LayerReport, Placement, TensorReport
 from armnn_py.optimizer.edges import TRANSFERS
 from armnn_tui.graph.drawing import DASHED, DOUBLE, HEAVY, THIN, Band, Look
 from armnn_tui.graph.layout import Box, Layout, lay_out
 from armnn_tui.graph.nodes import Node, nodes_of
-from armnn_tui.text import brief, duration, remarks
+from armnn_tui.text import brief, remarks
 from armnn_tui.themes import palette
 from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot
@@ -27,7 +29,7 @@ _KEPT_BANDS = 64
 
 
 class NetworkView(View, ScrollView, can_focus=True):
-    TITLE, DETAILS = "Network", True
+    TITLE, DETAILS, BLANK = "Network", True, False
     DEFAULT_CSS = """
     NetworkView { background: $background; overflow: auto scroll; }
     NetworkView.-file { border-top: solid $warning; }
@@ -80,6 +82,7 @@ class NetworkView(View, ScrollView, can_focus=True):
     def _adopt(self, key: object, drawing: Layout) -> None:
         if key == self._key:
             self.drawing, self.cursor, self.virtual_size = drawing, None, Size(drawing.width, drawing.tops[-1])
+            self._bands.clear()
             self.call_after_refresh(self.redraw)
 
     def _layer(self, box: Box) -> LayerReport | None:
@@ -104,6 +107,7 @@ class NetworkView(View, ScrollView, can_focus=True):
     def _choose(self, box: Box) -> None:
         self._go_to(box)
         if layer := self._layer(box):
+            self.selected = layer.name
             self.post_message(Select(layer.name))
 
     def action_move(self, across: int, down: int) -> None:
@@ -154,36 +158,38 @@ class NetworkView(View, ScrollView, can_focus=True):
         colour, border = colours.colour(layer.backend), DASHED if layer.elided else THIN
         if layer.op in TRANSFERS:
             colour, border = colours.notice, DOUBLE
-        note = Text(" · ".join(remarks(layer)[:1]), colours.notice)
-        if layer.sources and self.of_file and layer.sources[0].name != node.layer:
+        notes = remarks(layer)[:1]
+        note = Text("".join(notes), colours.notice if notes else colours.text)
+        if self.of_file and layer.sources[0].name != node.layer:
             note = Text("fused", colours.muted)
         elif (timed := self.snapshot.times.get(layer.name)) and not layer.elided:
-            calls = f" ×{timed.calls:.3g}" if timed.calls > 1 else ""
-            note.append(f"{' ' * bool(note)}{duration(timed.seconds)}{calls}", colours.text)
+            note.plain = " ".join([*notes, duration(timed.seconds), *[f"×{timed.calls:.3g}"] * (timed.calls > 1)])
         elif layer.depth and self.snapshot.runs and not timed:
             colour, note = colours.muted, Text("not taken", colours.muted)
         return Look(colour, HEAVY if selected else border, colours.badge(layer.backend), note, selected)
 
-    def _label(self, key: Hashable) -> Text:
-        colours = palette(self)
+    def _label(self, key: Hashable) -> tuple[str, str]:
         if (tensor := self._tensors.get(key)) is None:
-            return Text()
-        shared = {"view": " ⊂ view", "in place": " ↻ in place"}.get(tensor.storage, "")
-        return Text.assemble((brief(tensor), colours.muted), (shared, colours.notice))
+            return "", ""
+        return brief(tensor), {"view": "⊂ view", "in place": "↻ in place"}.get(tensor.storage, "")
 
     @property
     def _margin(self) -> int:
         """Centres a narrow drawing."""
         return max(0, (self.scrollable_content_region.width - self.virtual_size.width) // 2)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._frame = self.scroll_offset - (self._margin, 0), self.size.width, self.rich_style
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        drawing, (left, top) = self.drawing, self.scroll_offset
+        drawing, ((left, top), width, style) = self.drawing, self._frame
         if not drawing or top + y >= drawing.tops[-1]:
-            return Strip.blank(self.size.width, self.rich_style)
+            return Strip.blank(width, style)
         if (rank := drawing.rank_at(top + y)) not in self._bands:
             if len(self._bands) > _KEPT_BANDS:
                 self._bands.clear()
-            band = Band(drawing, rank, palette(self), self._look, self._label, self.cursor)
-            self._bands[rank] = band.strips(self.app.console)
-        line = Strip.join([Strip.blank(self._margin), self._bands[rank][top + y - drawing.tops[rank]]])
-        return line.crop_extend(left, left + self.size.width, None).apply_style(self.rich_style)
+            self._bands[rank] = Band(drawing, rank, palette(self), self._look, self._label, self.cursor).strips()
+        line = self._bands[rank][top + y - drawing.tops[rank]]
+        line = line.crop(left, left + width) if left > 0 else Strip([Segment(" " * -left), *line])
+        return line.adjust_cell_length(width).apply_style(style)

@@ -8,9 +8,10 @@ from textual.app import ComposeResult
 from textual.message import Message
 from textual.widgets import Log
 
+from armnn_py.cli.text import duration, plain, size
 from armnn_tui.session import Status
 from armnn_tui.summary import backend_counts
-from armnn_tui.text import brief, duration, plain, size
+from armnn_tui.text import brief
 from armnn_tui.themes import palette
 from armnn_tui.views.view import View
 from armnn_tui.watch import Snapshot
@@ -35,7 +36,7 @@ class ProgramView(View):
         columns: list[Column[Snapshot]] = [
             Column("Network", 10, lambda x: x.watch.title, stretch=1),
             Column("Input", 18, lambda x: ", ".join(map(brief, x.placement.inputs)), stretch=1, needs=100),
-            Column("Layers", 22, lambda x: backend_counts(x.placement, palette(self)), stretch=1),
+            Column("Layers", 12, lambda x: backend_counts(x.placement, palette(self)), stretch=1),
             Column("Runs", 6, lambda x: f"{x.runs:,}", lambda x: x.runs),
             Column(
                 "Median",

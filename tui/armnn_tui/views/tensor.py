@@ -11,17 +11,18 @@ import numpy as np
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
 from textual.message import Message
 from textual.widgets import Static
 
+from armnn_py.cli.text import plain
 from armnn_py.inspection import TensorReport, TensorStatistics, channel_map, tensor_statistics
 from armnn_py.inspection.tensors import is_numeric
-from armnn_tui.text import brief, guessed, plain
+from armnn_tui.text import brief, guessed
 from armnn_tui.themes import palette
 from armnn_tui.views.heat import HeatMap, scale_text
 from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot
+from armnn_tui.widgets.pane import Pane
 from armnn_tui.widgets.plot import Plot
 from armnn_tui.widgets.table import Column, Table
 
@@ -69,7 +70,7 @@ class TensorView(View):
         self._value: Any = _PENDING
         self._channel = 0
         yield self.table
-        yield Vertical(self.figures, self.histogram, self.heat)
+        yield Pane(self.figures, self.histogram, self.heat)
 
     def draw(self, snapshot: Snapshot, moved: bool) -> None:
         placed = snapshot.placement

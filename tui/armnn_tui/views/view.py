@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from textual import events
+from textual.geometry import Size
 from textual.message import Message
-from textual.widget import Widget
 
 from armnn_tui.watch import Snapshot
+from armnn_tui.widgets.pane import Pane
 
 
 @dataclass
@@ -16,8 +18,7 @@ class Select(Message):
     layer: str
 
 
-class View(Widget):
-    DEFAULT_CSS = "View { height: 1fr; width: 1fr; }"
+class View(Pane):
     TITLE: ClassVar[str]
     DETAILS: ClassVar[bool] = False
     """Whether the selected layer's details go beside it."""
@@ -25,12 +26,14 @@ class View(Widget):
     snapshot: Snapshot | None = None
     selected: str | None = None
     search = ""
+    _drawn_at = Size()
 
     def show(self, snapshot: Snapshot, selected: str | None) -> None:
         """Called while the view is in front, whenever either may have changed."""
-        moved = selected != self.selected or not self.snapshot or snapshot.watch is not self.snapshot.watch
-        self.snapshot, self.selected = snapshot, selected
-        self.draw(snapshot, moved)
+        if snapshot is not self.snapshot or selected != self.selected:
+            moved = selected != self.selected or not self.snapshot or snapshot.watch is not self.snapshot.watch
+            self.snapshot, self.selected = snapshot, selected
+            self.draw(snapshot, moved)
 
     def draw(self, snapshot: Snapshot, moved: bool) -> None:
         """With `moved`, the selection is new and should be scrolled to."""
@@ -40,8 +43,10 @@ class View(Widget):
         if self.snapshot:
             self.draw(self.snapshot, True)
 
-    def on_resize(self) -> None:
-        self.redraw()
+    def on_resize(self, event: events.Resize) -> None:
+        if event.size != self._drawn_at:
+            self._drawn_at = event.size
+            self.redraw()
 
     def matches(self, *texts: str) -> bool:
         """Whether each word of the search is somewhere in the texts."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, ClassVar, Generic, TypeVar
 
+from rich.cells import set_cell_size
+from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
@@ -16,7 +18,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from armnn_tui.text import fitted, plain, shortened
+from armnn_py.cli.text import plain
+from armnn_tui.text import clipped, shortened
 from armnn_tui.themes import palette
 
 Row = TypeVar("Row")
@@ -28,6 +31,7 @@ class Column(Generic[Row]):
     title: str
     width: int
     cell: Callable[[Row], str | Text]
+    """Of a Text only the overall style is used."""
     number: Callable[[Row], float | None] | None = None
     """Makes a column of figures, which is aligned right and sorted from the largest."""
     stretch: int = 0
@@ -128,20 +132,24 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     def _heading(self, column: Column[Row]) -> str:
         return column.title + ("▴" if bool(column.number) == self._reversed else "▾") * (column is self._order)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._frame = self._widths(), self._gap, self.size.width, self.rich_style, palette(self)
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        colours, index, style = palette(self), self.scroll_offset.y + y - 1, self.rich_style
-        line = Text("▌" if y and index == self.cursor else " ", end="")
-        line.stylize(colours.accent)
+        (widths, gap, total, style, colours), index = self._frame, self.scroll_offset.y + y - 1
         if y == 0:
             style += Style(color=colours.muted, bold=True)
         elif index == self.cursor:
             style += Style(bgcolor=colours.selection)
+        line = [Segment("▌" if y and index == self.cursor else " ", style + Style.parse(colours.accent))]
         if y == 0 or index < len(self.rows):
-            for column, width in self._widths():
+            for column, width in widths:
                 cell = column.cell(self.rows[index]) if y else self._heading(column)
-                if isinstance(cell, str):
-                    cell = Text(shortened(plain(cell), width) if column.path else plain(cell))
-                line += fitted(cell, width, bool(column.number)) + " " * self._gap
+                text = cell.plain if isinstance(cell, Text) else plain(cell)
+                text = clipped(shortened(text, width) if column.path else text, width)
+                text = text.rjust(width) + " " * gap if column.number else set_cell_size(text, width + gap)
+                line.append(Segment(text, style + Style.parse(str(cell.style)) if isinstance(cell, Text) else style))
         elif index == 0:
-            line.append(self.empty, colours.muted)
-        return Strip(line.render(self.app.console)).adjust_cell_length(self.size.width).apply_style(style)
+            line.append(Segment(self.empty, style + Style.parse(colours.muted)))
+        return Strip(line).adjust_cell_length(total, style)
