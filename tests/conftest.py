@@ -32,3 +32,20 @@ def mock_backend():
     yield register
     for id in ids:
         backend_registry.unregister(id)
+
+
+@pytest.fixture
+def gpu(monkeypatch, tmp_path):
+    """The OpenCL device that GpuAcc chooses. Without one the test is skipped, or fails in CI."""
+    from armnn_py.errors import BackendError
+
+    try:
+        from armnn_py.backends.gpu_acc.device import choose_device
+
+        device = choose_device(None)
+    except BackendError as fault:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(fault))
+    monkeypatch.setenv("ARMNN_CACHE", str(tmp_path))
+    if device.is_cpu and not os.environ.get("ARMNN_THOROUGH"):
+        monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-cl-opt-disable")  # Compiling is most of these tests' time.
+    return device

@@ -76,3 +76,9 @@ def check_random_pins(random, backends):
 @given(st.randoms(use_true_random=bool(LONG_RUN)))
 def test_layers_pinned_at_random_give_the_same_result(random):
     check_random_pins(random, ["CpuAcc", "CpuRef"])
+
+
+@graphs(LONG_RUN // 20 or 6)
+@given(random=st.randoms(use_true_random=bool(LONG_RUN)))
+def test_layers_pinned_at_random_to_the_gpu_too_give_the_same_result(gpu, random):
+    check_random_pins(random, ["GpuAcc", "CpuAcc", "CpuRef"])

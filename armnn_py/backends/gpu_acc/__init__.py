@@ -11,7 +11,16 @@ import numpy as np
 
 from armnn_py.backends.contract import Backend, Support, Workload, WorkloadFactory
 from armnn_py.backends.fusion import fuse_elementwise
-from armnn_py.backends.gpu_acc import attention, convolution, elementwise, lines, matrices, movement, pooling
+from armnn_py.backends.gpu_acc import (  # noqa: F401 (importing them fills WORKLOADS)
+    attention,
+    convolution,
+    elementwise,
+    lines,
+    matrices,
+    movement,
+    pooling,
+    recurrence,
+)
 from armnn_py.backends.gpu_acc.device import all_devices, choose_device
 from armnn_py.backends.gpu_acc.memory import FACTORY_ID, DeviceHandleFactory, DeviceMemoryManager
 from armnn_py.backends.gpu_acc.programs import C_TYPES, Program
@@ -21,8 +30,6 @@ from armnn_py.backends.gpu_acc.weighted import Weighted
 from armnn_py.backends.gpu_acc.workload import WORKLOADS, GpuWorkload
 from armnn_py.graph import Layer, Network
 from armnn_py.memory import TensorHandleFactoryRegistry
-
-__all__ = ["GpuAccBackend", "attention", "convolution", "elementwise", "lines", "matrices", "movement", "pooling"]
 
 
 class GpuWorkloadFactory(WorkloadFactory):

@@ -14,7 +14,8 @@ from armnn_py.backends.gpu_acc.workload import Commands, GpuWorkload, real_refus
 from armnn_py.graph import Layer, TensorInfo
 from armnn_py.graph.dims import axis_indices
 
-MODES = ("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin", "Softmax", "LogSoftmax", "LayerNorm")
+REDUCTIONS = ("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin")
+MODES = (*REDUCTIONS, "Softmax", "LogSoftmax", "LayerNorm", "ArgMax", "ArgMin")
 """In the order in which lines.cl numbers them."""
 _ITEMS_PER_UNIT = 512  # Work-items that keep a compute unit busy while loads are under way.
 _NEIGHBOURS = 8  # Work-items that read one 32-byte sector together.
@@ -33,7 +34,7 @@ def along_lines(commands: Commands, program: Program, views: Sequence[View], **s
         lanes *= 2
     fixed = {"lines": lines, "length": length, "inner": inner, "lanes": lanes}
     fixed["lane_step"] = 1 if inner == 1 else device.group // lanes
-    defaults = dict.fromkeys(("epsilon", "centered", "scaled", "shifted"), 0)
+    defaults = dict.fromkeys(("epsilon", "centered", "scaled", "shifted", "last"), 0)
     commands.launch(program, views, pieces(lines, device.group // lanes), {**defaults, **fixed, **sizes})
 
 
@@ -57,16 +58,17 @@ class Lines(GpuWorkload):
         self.may_copy(x.info, *factors.values())
 
 
-@runs(*MODES[:5])
+@runs(*REDUCTIONS, "ArgMax", "ArgMin")
 class Reduction(Lines):
     def record(self, commands: Commands, binding: Binding) -> None:
         x, y = View.of(binding.inputs[0]), View.of(binding.output)
-        axes = sorted(axis_indices(binding.attributes["axes"], len(x.shape)))
+        attributes = binding.attributes
+        axes = sorted(axis_indices([attributes["axis"]] if "axis" in attributes else attributes["axes"], len(x.shape)))
         first = axes[0] if axes else 0
         x = x.transposed(*range(first), *axes, *(axis for axis in range(first, len(x.shape)) if axis not in axes))
         outer, length, inner = _as_lines(x.shape, first, first + len(axes))
         views = commands.shaped(y, outer, 1, inner), commands.shaped(x, outer, length, inner)
-        along_lines(commands, self.programs[0], views)
+        along_lines(commands, self.programs[0], views, last=bool(attributes.get("last")))
 
 
 @runs("Softmax", "LogSoftmax")

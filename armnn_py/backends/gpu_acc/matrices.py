@@ -53,7 +53,7 @@ class MatMul(Weighted):
         x = commands.aligned(commands.shaped(x, batch, 1, 1, rows, depth))
         w = commands.shaped(w, batch, depth, whole_quads(columns))
         with self.results(commands, binding, batch, rows, columns) as (y, *operands):
-            self._multiplier.record(commands, problem, [y, x, w, *operands])
+            self._multiplier.record(commands, problem, [y, x, w, *operands], {"input_zero": self.input_zero})
 
 
 _ROUNDED = Formula(

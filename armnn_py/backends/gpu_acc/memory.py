@@ -82,4 +82,6 @@ class DeviceHandleFactory(TensorHandleFactory):
         return DeviceHandle(info, layout)
 
     def import_tensor_handle(self, source: TensorHandle) -> TensorHandle:
-        return DeviceHandle(source.info, source.layout)
+        handle = DeviceHandle(source.info, source.layout)
+        handle.buffer = self.memory_manager.create_buffer()
+        return handle

@@ -12,7 +12,7 @@ import numpy as np
 from armnn_py.backends.contract import Binding
 from armnn_py.backends.gpu_acc.device import Device
 from armnn_py.backends.gpu_acc.programs import Program
-from armnn_py.backends.gpu_acc.stream import CheckRequest, Stream
+from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.views import View, pieces
 from armnn_py.backends.gpu_acc.workload import FLOAT, INT, Commands, GpuWorkload, bits, real_refusal, runs, uploaded
 from armnn_py.graph import Layer, TensorInfo
@@ -91,7 +91,7 @@ def _pick(
     count = y.size // (outer * inner)
     views = [View.dense(y.buffer, y.info, (outer, count, inner), y.offset), commands.shaped(x, outer, length, inner)]
     fixed = {"length": length, "inner": inner, "inner_quads": pieces(inner, 4), "count": count}
-    defaults = {"taps": 1, "layer": 0, "fill_low": 0, "fill_high": 0}
+    defaults = {"taps": 1, "fault": 0, "fill_low": 0, "fill_high": 0}
     commands.for_each(program, [*views, *tables], outer * count * pieces(inner, 4), defaults | fixed | sizes)
 
 
@@ -102,17 +102,16 @@ class Gather(Mover):
     def __init__(self, layer: Layer, stream: Stream) -> None:
         super().__init__(layer, stream)
         self.programs.append(_pick_program(layer.output.info, layer.input(1).info.with_shape(None), checked=True))
-        self._number, indices = len(stream.checked_layers), layer.input(1).value
-        stream.checked_layers.append(str(layer))
+        self._fault = stream.fault_number(f"{layer}: an index is out of range for its axis")
+        indices = layer.input(1).value
         self._reach = None if indices is None else max(int(indices.max(initial=-1)) + 1, -int(indices.min(initial=0)))
 
     def record(self, commands: Commands, binding: Binding) -> None:
         x, indices = map(View.of, binding.inputs)
-        axis, check = binding.attributes["axis"] % len(x.shape), self.stream.index_check(binding.context)
-        tables = [commands.shaped(indices, indices.size), View.dense(check.buffer, INT, (1,))]
-        _pick(commands, self.programs[-1], View.of(binding.output), x, axis, tables, layer=self._number)
-        if self._reach is None or self._reach > x.shape[axis]:
-            commands.steps.append(CheckRequest(check, commands.steps[-1]))
+        axis = binding.attributes["axis"] % len(x.shape)
+        with commands.checking(binding, needed=self._reach is None or self._reach > x.shape[axis]) as faults:
+            tables = [commands.shaped(indices, indices.size), faults]
+            _pick(commands, self.programs[-1], View.of(binding.output), x, axis, tables, fault=self._fault)
 
 
 class AxisByAxis(Mover):

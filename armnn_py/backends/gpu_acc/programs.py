@@ -78,7 +78,7 @@ class Program:
 
     template: str
     tensors: tuple[tuple[str, Storage], ...]
-    """Those named y, or partial, are written. Those named v0, v1... are the values of the formula."""
+    """Those named y..., or partial, are written. Those named v0, v1... are the values of the formula."""
     macros: tuple[tuple[str, int], ...] = ()
     code: str = Formula().code
     literal_count: int = 0
@@ -95,7 +95,7 @@ class Program:
         lines = [f"#define {name} {int(value)}" for name, value in (macros | dict(self.macros)).items()]
         lines += [line for name, storage in self.tensors for line in storage.macros(name)]
         pointers = [
-            f"__global {'' if name in ('y', 'partial') else 'const '}{storage.stored} *{name}_memory"
+            f"__global {'' if name.startswith(('y', 'partial')) else 'const '}{storage.stored} *{name}_memory"
             for name, storage in self.tensors
         ]
         places = [f"const Place {name}" for name in storages]

@@ -24,8 +24,8 @@ _VERDICT_BYTES = 256
 _CLOCK_LIFE = 10**10  # Nanoseconds after which the device's clock is compared with the host's again.
 
 
-class IndexCheck:
-    """A word on the device in which one context's kernels leave the number of a layer that met a bad index."""
+class FaultWord:
+    """A word on the device in which one context's kernels leave the number of the first fault they find in data."""
 
     _CLEAN = np.int32([2**31 - 1])
 
@@ -35,15 +35,15 @@ class IndexCheck:
     def judge(self, found: Array) -> None:
         if (number := int(found.view(np.int32)[0])) != self._CLEAN[0]:
             cl.enqueue_copy(self.stream.queue, self.buffer.memory, self._CLEAN)
-            raise RunError(f"{self.stream.checked_layers[number]}: an index is out of range for its axis")
+            raise RunError(self.stream.faults[number])
 
 
 class CheckRequest:
-    """The step that follows a launch which checks indices. It has the run's next wait fetch the verdict."""
+    """The step that follows a launch which checks its data. It has the run's next wait fetch the verdict."""
 
     timed = False
 
-    def __init__(self, check: IndexCheck, launch: Any) -> None:
+    def __init__(self, check: FaultWord, launch: Any) -> None:
         self._check, self.span = check, launch.span
 
     def __call__(self) -> None:
@@ -51,7 +51,7 @@ class CheckRequest:
 
 
 class _PerThread(threading.local):
-    due: IndexCheck | None = None
+    due: FaultWord | None = None
 
 
 class Stream:
@@ -59,8 +59,8 @@ class Stream:
 
     def __init__(self, device: Device) -> None:
         self.device, self.thread = device, _PerThread()
-        self.checked_layers: list[str] = []
-        self._checks: WeakKeyDictionary[MemoryContext, IndexCheck] = WeakKeyDictionary()
+        self.faults: list[str] = []
+        self._checks: WeakKeyDictionary[MemoryContext, FaultWord] = WeakKeyDictionary()
         self._lock = threading.Lock()
         self._pinned: Array = np.empty(0, np.uint8)
         self._used = 0
@@ -93,8 +93,12 @@ class Stream:
                 cl.enqueue_copy(self.queue, buffer.memory, np.ascontiguousarray(value))
         return buffer
 
-    def index_check(self, context: MemoryContext) -> IndexCheck:
-        return self._checks.get(context) or self._checks.setdefault(context, IndexCheck(self))
+    def fault_number(self, message: str) -> int:
+        self.faults.append(message)
+        return len(self.faults) - 1
+
+    def fault_word(self, context: MemoryContext) -> FaultWord:
+        return self._checks.get(context) or self._checks.setdefault(context, FaultWord(self))
 
     def upload(self, memory: Any, offset: int, data: Array) -> None:
         """Copy bytes to the device. They may change as soon as this returns."""

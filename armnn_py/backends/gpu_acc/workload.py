@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from armnn_py._ext.launch import Launch
 from armnn_py.backends.contract import Binding, Steps, Workload
 from armnn_py.backends.gpu_acc.device import Device
 from armnn_py.backends.gpu_acc.programs import RANK, Program
-from armnn_py.backends.gpu_acc.stream import Stream
+from armnn_py.backends.gpu_acc.stream import CheckRequest, Stream
 from armnn_py.backends.gpu_acc.views import View, collapsed, pieces, whole_quads
 from armnn_py.graph import Array, Layer, Tensor, TensorInfo
 
@@ -111,6 +112,14 @@ class Commands:
         counts = [1] * missing + outer + [pieces(length, 4)]
         sizes = {"counts": counts, "stored": length, "loaded": views[-1].shape[-1]}
         self.for_each(program, views, math.prod(counts), sizes, literals)
+
+    @contextmanager
+    def checking(self, binding: Binding, needed: bool) -> Iterator[View]:
+        """Where the launch that is recorded meanwhile reports a fault. Only if `needed` is that read back."""
+        word = self.stream.fault_word(binding.context)
+        yield View.dense(word.buffer, INT, (1,))
+        if needed:
+            self.steps.append(CheckRequest(word, self.steps[-1]))
 
     def copy(self, source: View, target: View) -> None:
         raw = bits(target.info)

@@ -7,7 +7,7 @@ typedef struct {
     int lines, length, lanes, lane_step;  // The last is how far apart a line's work-items are in the group.
     Divisor inner;
     float epsilon;
-    int centered, scaled, shifted;
+    int centered, scaled, shifted, last;
 } Sizes;
 
 #define SUM 0
@@ -18,6 +18,8 @@ typedef struct {
 #define SOFTMAX 5
 #define LOG_SOFTMAX 6
 #define NORMALIZE 7
+#define ARG_MAX 8
+#define ARG_MIN 9
 
 INLINE float neutral(const int how) { return how == MAXIMUM ? -INFINITY : how == MINIMUM ? INFINITY : how == PRODUCT; }
 
@@ -74,6 +76,13 @@ KERNEL(compute, GROUP) {
         const float shifted = x_load(AT(x)) - largest, value = MODE == SOFTMAX ? exp(shifted) / total : shifted - log(total);
         y_store(AT(y), value);
     }
+#elif MODE == ARG_MAX || MODE == ARG_MIN
+    // Positive normal floats are in the order of their bits, so a place can be reduced as one.
+    REDUCE(best, MODE == ARG_MAX ? MAXIMUM : MINIMUM, x_load(AT(x)))
+#define PLACE as_float(as_int(FLT_MIN) + (s.last ? s.length - 1 - i : i))
+    REDUCE(nearest, MINIMUM, x_load(AT(x)) == best || isnan(x_load(AT(x))) ? PLACE : INFINITY)
+    const int i = 0, place = as_int(nearest) - as_int(FLT_MIN);
+    if (exists && lane == 0) y_store(AT(y), s.last ? s.length - 1 - place : place);
 #else
     REDUCE(result, MODE, x_load(AT(x)))
     if (MODE == MEAN) result /= s.length;

@@ -1,9 +1,9 @@
 // Picking along the middle axis of [outer, length, inner]: y[o, i, c] = x[o, indices[i], c].
 // WEIGHTED, it is the sum over a few taps t of weights[i, t] * x[o, indices[i, t], c].
-// An index outside the axis gives the bits of `fill`. If CHECKED, it also leaves the layer's number in `partial`.
+// An index outside the axis gives the bits of `fill`. If CHECKED, it also leaves `fault` in `partial`.
 
 typedef struct {
-    int items, length, inner, taps, layer, fill_low, fill_high;
+    int items, length, inner, taps, fault, fill_low, fill_high;
     Divisor inner_quads, count;
 } Sizes;
 
@@ -23,7 +23,7 @@ KERNEL(compute, GROUP) {
         result = LOAD4(x, at + (int)(index < 0 ? index + s.length : index) * x.strides[1], count);
     } else {
 #if CHECKED
-        atomic_min(partial_memory, s.layer);
+        atomic_min(partial_memory, s.fault);
 #endif
     }
 #endif

@@ -1,0 +1,120 @@
+"""The tables of float and integer layers on GpuAcc, and what only its kernels need tested.
+
+On a CPU device each form of a case takes its turn, unless ARMNN_THOROUGH is set.
+"""
+
+import os
+
+import numpy as np
+import pytest
+from support import integer_cases
+from support.graphs import assert_same, filters, matrix, network_of, noise, op
+from support.layer_cases import CASES, check_case
+
+import armnn_py
+from armnn_py.graph import Quantization, constant
+from armnn_py.ops.quantization import quantized
+from armnn_py.ops.recurrent import GATES, USUAL_ACTIVATIONS, Activation, Cell
+
+FORMS = ("dense", "pitched", "open")
+
+
+def thorough(gpu):
+    return not gpu.is_cpu or os.environ.get("ARMNN_THOROUGH")
+
+
+def run(network, *arrays, backend="GpuAcc", **options):
+    with armnn_py.load(network, [backend], **options) as model:
+        results = list(model.run(dict(zip(network.inputs, arrays, strict=True))).values())
+        return results, {workload.kernel for workload in model.loaded.resources.workloads.values()}
+
+
+@pytest.mark.parametrize("index", range(len(CASES)), ids=[case.name for case in CASES])
+def test_a_layer_matches_its_definition(gpu, index):
+    for form in FORMS if thorough(gpu) else [FORMS[index % 3]]:
+        check_case(CASES[index], "GpuAcc", form)
+
+
+@pytest.mark.parametrize("index", range(len(integer_cases.CASES)), ids=[case.name for case in integer_cases.CASES])
+def test_a_quantised_layer_matches_cpu_ref(gpu, index):
+    case = integer_cases.CASES[index]
+    for pitched in (False, True) if thorough(gpu) else [index % 2 == 1]:
+        network, feeds = integer_cases.network_for(case, pitched)
+        (found,), kernels = run(network, *feeds.values())
+        (wanted,), _ = run(network, *feeds.values(), backend="CpuRef")
+        if {layer.op for layer in network.layers} & {"Conv", "MatMul"}:
+            assert kernels & {"integer product", "integer depthwise"}
+            np.testing.assert_array_equal(found, wanted)
+        elif wanted.dtype.itemsize == 1:
+            errors = np.abs(found.astype(int) - wanted)
+            assert found.shape == wanted.shape and errors.max() <= 1 and errors.mean() < 0.1
+        else:
+            assert_same([found], [wanted])
+
+
+def test_extreme_weights_against_full_inputs_do_not_saturate(gpu):
+    weights = constant(np.tile(np.int8([127, -128]), (64, 2)), quantization=Quantization((1.0,), (0,)))
+    x, y = integer_cases.stored((3, 64), "uint8", 1.0, -128), integer_cases.stored(None, "int8", 64 * 255.0, 0)
+    network = network_of(lambda x: quantized("MatMul", [x, weights], {}, y), x)
+    (found,), kernels = run(network, np.full((3, 64), 255, np.uint8))
+    assert found.tolist() == [[127, -128, 127, -128]] * 3 and kernels == {"integer product"}
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_winograd_matches_the_definition(gpu, monkeypatch, is_open):
+    monkeypatch.setattr("armnn_py.backends.gpu_acc.convolution._WINOGRAD_WORK", 0)
+    arrays = noise(2, 23, 26, 32), noise(2, 23, 25, 36)
+    network = network_of(
+        lambda x, r: op.Relu(op.Conv(x, filters(36, 3, 3, 32), noise(36), pads=(1, 0, 1, 1)) + r),
+        *[("batch" if is_open else 2, *array.shape[1:]) for array in arrays],
+    )
+    found, kernels = run(network, *arrays)
+    assert any("Winograd" in kernel for kernel in kernels)
+    assert_same(found, network(*arrays))
+
+
+def test_every_tile_and_split_gives_the_same_product(gpu, monkeypatch):
+    from armnn_py.backends.gpu_acc import tiles
+    from armnn_py.backends.gpu_acc.multiplier import Multiplier
+
+    x = noise(1, 13, 11, 60)
+    network = network_of(lambda x: op.Relu(op.Conv(x, filters(68, 3, 3, 60), noise(68), pads=(1, 1, 1, 1))), x)
+    every = [tile for tile in (*tiles.CANDIDATES, tiles.SMALLEST) if tile.fits(gpu)]
+    for tile in every if thorough(gpu) else [tiles.SMALLEST]:
+        for splits in (1, 3):
+            monkeypatch.setattr(Multiplier, "tiling", lambda *_, chosen=(tile, splits): tiles.Tiling(*chosen))
+            assert_same(run(network, x)[0], network(x))
+            if thorough(gpu):
+                assert_same(run(network, x, fp16=True)[0], network(x), 5e-3)
+
+
+def recurrence(kind, extra, reverse=False, activations=None, **traits):
+    cell, size = Cell(kind, activations or USUAL_ACTIVATIONS[kind], **traits), 19
+    arrays = [noise(5, 3, GATES[kind] * size), np.int32([5, 0, 3])]
+    arrays += [noise(3, size, seed=seed) for seed in range(1 + (kind == "LSTM"))]
+    constants = matrix(size, GATES[kind] * size), noise(extra * size) if extra else None
+    return network_of(
+        lambda x, *rest: op.Recurrence.all(x, *constants, *rest, cell=cell, reverse=reverse), *arrays
+    ), arrays
+
+
+@pytest.mark.parametrize(
+    ("kind", "extra", "options"),
+    [
+        ("LSTM", 0, {"reverse": True, "input_forget": True}),
+        ("LSTM", 3, {"clip": 0.7}),
+        ("GRU", 0, {}),
+        ("GRU", 1, {"linear_before_reset": True}),
+        ("RNN", 0, {}),
+        ("RNN", 0, {"activations": (Activation("Relu"),)}),
+    ],
+)
+def test_a_recurrence_matches_its_definition(gpu, kind, extra, options):
+    network, arrays = recurrence(kind, extra, **options)
+    assert_same(run(network, *arrays)[0], network(*arrays))
+
+
+def test_a_length_beyond_the_sequence_is_an_error(gpu):
+    network, (x, _, state) = recurrence("RNN", 0)
+    with pytest.raises(armnn_py.ArmnnError, match="sequence length"):
+        run(network, x, np.int32([1, 6, 2]), state)
