@@ -22,7 +22,7 @@ class OpenDimension(Exception):
 class Symbol:
     """An open size. Two symbols are equal only if they are one object: a name is just a label."""
 
-    __slots__ = ("__weakref__", "coefficient", "factors", "largest_of", "name", "serial")
+    __slots__ = ("__weakref__", "coefficient", "factors", "is_size", "largest_of", "name", "serial")
     _serials = itertools.count()
 
     def __init__(self, name: str = "?") -> None:
@@ -30,6 +30,7 @@ class Symbol:
         self.serial = next(self._serials)
         self.coefficient = 1
         self.factors: tuple[Symbol, ...] = ()
+        self.is_size = False  # Set once it is seen as a tensor's dimension. Arithmetic can also give negative symbols.
         self.largest_of: frozenset[Symbol] | None = None
 
     def __repr__(self) -> str:

@@ -106,6 +106,9 @@ def follow(
     if operator.name == "Shape":
         if inputs[0] and (shape := inputs[0].info.shape) is not None:
             dims = shape[attributes["start"] : attributes["end"]]
+            for dim in dims:
+                if isinstance(dim, Symbol):
+                    dim.is_size = True
             outputs[0].followed = np.array(dims, np.int64 if is_fixed(dims) else object)
         return
     if any(output.info.quantization for output in outputs):
@@ -134,9 +137,23 @@ def _follow_values(
     if operator.moves or not any(value is not None and value.dtype.hasobject for value in values):
         with np.errstate(all="ignore"):
             return _listed(operator.reference(*values, **attributes))
+    if operator.name == "Equal":
+        return [np.frompyfunc(_are_equal, 2, 1)(*values)]
+    if operator.name == "Where":
+        return [operator.reference(*values)]
     if dtype.kind != "i" or dtype.itemsize < 4:
         return []
     if operator.name == "Cast":
         return values
     arithmetic = _SYMBOLIC_ARITHMETIC.get(operator.name)
     return [arithmetic(*values, dtype=object)] if arithmetic else []  # type: ignore[call-overload]
+
+
+def _are_equal(a: Any, b: Any) -> bool:
+    """Exporters compare sizes with -1, to spell an expansion that keeps a dimension."""
+    if a is b or is_fixed((a, b)):
+        return bool(a == b)
+    symbol, other = (a, b) if isinstance(a, Symbol) else (b, a)
+    if symbol.is_size and other < 0:
+        return False
+    raise OpenDimension(symbol.name)

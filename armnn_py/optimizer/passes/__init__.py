@@ -6,11 +6,12 @@ builds is offered to all, so none has to tidy up after itself. docs/passes.md gi
 
 from armnn_py.graph import Network, rewrite
 from armnn_py.optimizer.passes.activations import find_gated_activation, find_hard_sigmoid, merge_clips
-from armnn_py.optimizer.passes.attention import find_attention
+from armnn_py.optimizer.passes.attention import find_attention, join_heads
 from armnn_py.optimizer.passes.broadcasts import compute_before_expand, compute_before_reshape
 from armnn_py.optimizer.passes.composites import expand_composite
 from armnn_py.optimizer.passes.constants import ConstantFolder
 from armnn_py.optimizer.passes.duplicates import DuplicateFinder
+from armnn_py.optimizer.passes.heads import fix_head_count
 from armnn_py.optimizer.passes.layout import sink_transpose
 from armnn_py.optimizer.passes.no_ops import drop_no_op
 from armnn_py.optimizer.passes.normalization import find_keras_layer_norm, find_layer_norm
@@ -33,12 +34,12 @@ def run_common_passes(network: Network) -> Network:
     tidy = (ConstantFolder(), drop_no_op, simplify_reshape, merge_transposes)
     patterns = (merge_clips, find_gated_activation, find_hard_sigmoid, find_layer_norm, find_keras_layer_norm)
     layout = (sink_transpose, reshape_before_transpose, pick_before_reshape, fold_flattening)
-    folds = (fold_into_producer, fold_into_reader, fold_pad, unflatten_mat_mul)
+    folds = (fold_into_producer, fold_into_reader, fold_pad, unflatten_mat_mul, reshape_before_transpose)
 
     network = fuse_quantized_groups(network)
-    network = rewrite(network, expand_composite, *tidy, DuplicateFinder(), settle=True)
+    network = rewrite(network, expand_composite, fix_head_count, *tidy, DuplicateFinder(), settle=True)
     network = rewrite(network, *tidy, compute_before_expand, *patterns, merge_scalars, settle=True)
     network = rewrite(network, *tidy, *layout, DuplicateFinder(), settle=True)
-    network = rewrite(network, *tidy, *patterns, *folds, find_attention, DuplicateFinder(), settle=True)
+    network = rewrite(network, *tidy, *patterns, *folds, find_attention, join_heads, DuplicateFinder(), settle=True)
     views = (transpose_as_reshape, merge_projections, SliceMerger(network))
     return rewrite(network, *tidy, compute_before_reshape, fold_into_producer, *views, settle=True)

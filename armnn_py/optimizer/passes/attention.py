@@ -17,11 +17,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from armnn_py.graph import Layer, Replacement, Rewriter, Tensor, constant
-from armnn_py.ops.elementwise import cast, maximum, where
+from armnn_py.graph.dims import is_fixed
+from armnn_py.ops.elementwise import equal, where
 from armnn_py.ops.linear import attention
 from armnn_py.ops.movement import transpose
 from armnn_py.ops.reduction import reduce_max
-from armnn_py.ops.shapes import reshape, unsqueeze
+from armnn_py.ops.shapes import reshape, squeeze, unsqueeze
 from armnn_py.optimizer.passes.matching import as_line, is_real, scalar
 from armnn_py.optimizer.passes.reshapes import reshape_behind
 from armnn_py.optimizer.passes.transposes import (
@@ -53,9 +54,11 @@ class Operand:
 def find_attention(layer: Layer, rewriter: Rewriter) -> Replacement:
     if not _is_plain_product(layer):
         return None
-    unguarded, rank = _behind_guard(layer.input(0), rewriter), layer.output.rank
-    softmax = rewriter.producer(unguarded, "Softmax") if unguarded else rewriter.sole(layer.input(0), "Softmax")
-    if not softmax or not is_real(softmax) or softmax.attributes["axis"] not in (-1, rank - 1):
+    rank, guard = layer.output.rank, _guard(layer.input(0), rewriter)
+    softmax = rewriter.producer(guard.input(2), "Softmax") if guard else rewriter.sole(layer.input(0), "Softmax")
+    if not softmax or not is_real(softmax) or softmax.output.rank != rank:
+        return None
+    if softmax.attributes["axis"] not in (-1, rank - 1):
         return None
     if not (scores := _scores(softmax.input(0), rewriter)) or scores[0].output.rank != rank:
         return None
@@ -77,17 +80,31 @@ def find_attention(layer: Layer, rewriter: Rewriter) -> Replacement:
         return None
     if heads > 1 and (shared := _before_repeat(key, rewriter)) and (values := _before_repeat(value, rewriter)):
         key, value = (shared, values) if shared.heads == values.heads else (key, value)
-    sees_a_key = None
-    if mask and unguarded and not _is_finite(mask, rewriter):
-        sees_a_key = cast(reduce_max(mask, axes=(-1,)) > -math.inf, to=mask.dtype)
-        mask = maximum(mask, float(np.finfo(mask.dtype).min))
+    blind = guard and guard.input(0)
+    if guard and rewriter.producer(blind, "IsNaN"):
+        blind = equal(reduce_max(mask, axes=(-1,)), -math.inf) if mask and not _is_finite(mask, rewriter) else None
     if mask and rank == mask.rank == 3:
         mask = unsqueeze(mask, axes=(1,))
     operands = [_arranged(operand, rewriter) for operand in (query, key, value)]
     y = attention(*operands, mask, heads=heads, key_heads=key.heads, scale=scale * query.scale * key.scale)
-    if rank == 4:
-        y = transpose(reshape(y, shape=(0, 0, heads, depth)), perm=_HEADS_INSIDE)
-    return y * sees_a_key if sees_a_key else y
+    if rank == 3:
+        return where(blind, 0, y) if blind else y
+    y = reshape(y, shape=(0, 0, heads, depth))
+    if blind:
+        y = where(transpose(unsqueeze(blind, axes=tuple(range(4 - blind.rank))), perm=_HEADS_INSIDE), 0, y)
+    return transpose(y, perm=_HEADS_INSIDE)
+
+
+def join_heads(layer: Layer, rewriter: Rewriter) -> Replacement:
+    """A file's own Attention layers, too, take their operands from before the split into heads."""
+    if layer.op != "Attention" or not is_real(layer):
+        return None
+    for index, x in enumerate(layer.operands[:3]):
+        inner = transpose_behind(x, rewriter)
+        if inner and order_of(inner) == _HEADS_INSIDE and is_fixed(x.shape[1::2]) and 0 not in x.shape:
+            joined = _arranged(Operand(inner.input(0), _HEADS_INSIDE, 1.0), rewriter)
+            return rewriter.again(layer, [*layer.inputs[:index], joined, *layer.inputs[index + 1 :]])
+    return None
 
 
 def _is_plain_product(layer: Layer | None) -> bool:
@@ -96,13 +113,15 @@ def _is_plain_product(layer: Layer | None) -> bool:
     return layer.input(0).rank == layer.input(1).rank in (3, 4) and not layer.attributes["epilogue"]
 
 
-def _behind_guard(tensor: Tensor, rewriter: Rewriter) -> Tensor | None:
-    """p of Where(IsNaN(p), 0, p)"""
+def _guard(tensor: Tensor, rewriter: Rewriter) -> Layer | None:
+    """Where(IsNaN(p), 0, p), or Where(c, 0, p) with one condition for each query."""
     guard = rewriter.sole(tensor, "Where")
-    test = guard and rewriter.sole(guard.input(0), "IsNaN")
-    if guard and test and scalar(guard.input(1)) == 0 and test.input(0) is guard.input(2):
-        return test.input(0) if rewriter.uses[test.input(0)] == 2 else None
-    return None
+    if not guard or scalar(guard.input(1)) != 0 or not _keeps_sizes(weights := guard.input(2), tensor):
+        return None
+    if test := rewriter.producer(guard.input(0), "IsNaN"):
+        is_private = test.input(0) is weights and rewriter.uses[weights] == 2 and rewriter.sole(test.output)
+        return guard if is_private else None
+    return guard if guard.input(0).shape[-1:] == (1,) and rewriter.sole(weights) else None
 
 
 def _scores(tensor: Tensor, rewriter: Rewriter, depth: int = 4) -> tuple[Layer, float, Tensor | None] | None:
@@ -151,18 +170,14 @@ def _before_repeat(operand: Operand, rewriter: Rewriter) -> Operand | None:
     """Grouped-query models repeat each key and value head: Reshape(Expand(Unsqueeze(x, 2)))."""
     joining = reshape_behind(operand.base, rewriter) if operand.order == (0, 1, 2, 3) else None
     repeat = joining and rewriter.producer(joining.input(0), "Expand")
-    opening = repeat and reshape_behind(repeat.input(0), rewriter)
-    if not repeat or not opening or (x := opening.input(0)).rank != 4 or repeat.output.rank != 5:
+    if not repeat or repeat.input(0).rank != 5 or repeat.output.rank != 5:
         return None
-    (batch, heads, length, depth), count = x.shape, repeat.output.shape[2]
-    shapes = opening.output.shape, repeat.output.shape, operand.base.shape
-    wanted = (
-        (batch, heads, 1, length, depth),
-        (batch, heads, count, length, depth),
-        (batch, heads * count, length, depth),
-    )
-    inner = _operand(x, operand.order, rewriter, scaled=False)
-    return Operand(inner.base, inner.order, operand.scale) if shapes == wanted else None
+    batch, heads, count, length, depth = repeat.output.shape
+    if repeat.input(0).shape != (batch, heads, 1, length, depth) or not is_fixed((heads, count)):
+        return None
+    if operand.base.shape != (batch, heads * count, length, depth):
+        return None
+    return Operand(squeeze(repeat.input(0), axes=(2,)), operand.order, operand.scale)
 
 
 def _arranged(operand: Operand, rewriter: Rewriter) -> Tensor:

@@ -8,6 +8,7 @@ A Transpose stays put where sinking would need more new ones on a layer's other 
 softmax or normalisation off the last axis.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +27,8 @@ from armnn_py.optimizer.passes.transposes import (
     transposed,
     transposed_info,
 )
+
+_LOOK_BACK = 16  # Layers.
 
 Moved = tuple[dict[str, Any], Order] | None
 """A layer's attributes for the untransposed input, and the order that then restores its outputs."""
@@ -121,7 +124,7 @@ def _sink_all_inputs(layer: Layer, behind: list[Layer | None], rewriter: Rewrite
         else:
             added += 1
     # An even trade pays only in a stream of images, where the next convolution will cancel the Transpose.
-    if added and added >= saved + (order == channels_first):
+    if added > saved or (added == saved > 0 and not (order == channels_first and _is_image(leader, rewriter))):
         return None
     inputs = [_untransposed(layer.input(index), back, rewriter) for index in range(len(layer.inputs))]
     if any(transpose_behind(x, rewriter) and x.rank == rank for x in inputs) and not saved:
@@ -129,6 +132,14 @@ def _sink_all_inputs(layer: Layer, behind: list[Layer | None], rewriter: Rewrite
     rewriter.read.update(inputs)  # Or the new layer would find a Transpose to save, and make the same trade back.
     attributes = {"axis": order[layer.attributes["axis"]]} if layer.op == "Concat" else {}
     return _rebuilt(layer, inputs, attributes, order, rewriter)
+
+
+def _is_image(layer: Layer, rewriter: Rewriter) -> bool:
+    """Whether a sliding window lies a few layers back."""
+    behind = [layer]
+    for known in itertools.islice(behind, _LOOK_BACK):
+        behind += filter(None, map(rewriter.producer, known.inputs))
+    return any("strides" in known.attributes for known in behind)
 
 
 def _untransposed(x: Tensor, back: Order, rewriter: Rewriter) -> Tensor:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from armnn_py.graph import Layer, Replacement, Rewriter, operator_named
-from armnn_py.optimizer.passes.matching import has_quantization, scalar
+from armnn_py.ops.movement import slice_of
+from armnn_py.optimizer.passes.matching import has_quantization, is_ranked, scalar
 
 
 def _is_unit_window(layer: Layer) -> bool:
@@ -31,9 +32,11 @@ _WHEN_SHAPE_STAYS: dict[str, Callable[[Layer], bool]] = {
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
 
 
-def drop_no_op(layer: Layer, _: Rewriter) -> Replacement:
+def drop_no_op(layer: Layer, rewriter: Rewriter) -> Replacement:
     if layer.op in _NEUTRAL:
         return _drop_neutral(layer)
+    if layer.op in ("Concat", "Split") and is_ranked(layer) and (result := _drop_empty_pieces(layer, rewriter)):
+        return result
     if not layer.inputs or (x := layer.inputs[0]) is None or x.info != layer.output.info:
         return None
     if layer.op == "Identity":
@@ -50,3 +53,16 @@ def _drop_neutral(layer: Layer) -> Replacement:
         if scalar(layer.input(1 - side)) == _NEUTRAL[layer.op] and x.info == layer.output.info:
             return None if x.info.shape is None or has_quantization(layer) else x
     return None
+
+
+def _drop_empty_pieces(layer: Layer, rewriter: Rewriter) -> Replacement:
+    if (axis := layer.attributes.get("axis")) is None:
+        return None
+    if layer.op == "Concat":
+        parts = [part for part in layer.operands if part.shape[axis] != 0]
+        return rewriter.again(layer, parts) if 0 < len(parts) < len(layer.inputs) else None
+    x = layer.input(0)
+    if sum(piece.shape[axis] != 0 for piece in layer.outputs) != 1 or len(layer.outputs) == 1:
+        return None
+    nothing = slice_of(x, starts=(0,), ends=(0,), axes=(axis,))
+    return [nothing if piece.shape[axis] == 0 else x for piece in layer.outputs]

@@ -15,6 +15,7 @@ import numpy as np
 
 from armnn_py.graph import Array, Dim, Layer, Replacement, Rewriter, Shape, Symbol, Tensor, operator_named
 from armnn_py.graph.dims import axis_index, is_fixed, product
+from armnn_py.graph.layer import current_network
 from armnn_py.ops.movement import gather, slice_of
 from armnn_py.ops.shapes import reshape
 from armnn_py.optimizer.passes.matching import is_per_axis, only_moves
@@ -44,7 +45,15 @@ def is_reshape(layer: Layer | None) -> bool:
     """Whether the layer just gives a tensor that is not empty another shape."""
     if layer is None or not operator_named(layer.op).reshapes or not only_moves(layer):
         return False
-    return not is_per_axis(layer.output) and 0 not in layer.input(0).shape and 0 not in layer.output.shape
+    before, after = layer.input(0).shape, layer.output.shape
+    if (
+        layer.parameters
+        and len(before) == len(after) == 3
+        and before[2] == after[2]
+        and product(before) != product(after)
+    ):
+        return False  # It checks that two numbers of rows agree, which `heads` relies on.
+    return not is_per_axis(layer.output) and 0 not in before and 0 not in after
 
 
 def reshape_behind(tensor: Tensor, rewriter: Rewriter) -> Layer | None:
@@ -53,6 +62,13 @@ def reshape_behind(tensor: Tensor, rewriter: Rewriter) -> Layer | None:
 
 def reshaped(x: Tensor, shape: Shape) -> Tensor | None:
     """`x` in a shape that may have open sizes, if a fixed attribute can say so."""
+    inner = current_network.get().producers.get(x)
+    if inner and is_reshape(inner) and (y := _directly_reshaped(inner.input(0), shape)):
+        return y
+    return _directly_reshaped(x, shape)
+
+
+def _directly_reshaped(x: Tensor, shape: Shape) -> Tensor | None:
     if x.shape == shape:
         return x
     dims = [
@@ -65,9 +81,10 @@ def reshaped(x: Tensor, shape: Shape) -> Tensor | None:
 def simplify_reshape(layer: Layer, rewriter: Rewriter) -> Replacement:
     if not is_reshape(layer):
         return None
-    if (inner := reshape_behind(layer.input(0), rewriter)) and (y := reshaped(inner.input(0), layer.output.shape)):
+    x, shape = layer.input(0), layer.output.shape
+    if (inner := reshape_behind(x, rewriter)) and (y := _directly_reshaped(inner.input(0), shape)):
         return y
-    return reshaped(layer.input(0), layer.output.shape) if layer.parameters else None
+    return _directly_reshaped(x, shape) if layer.parameters else None
 
 
 def unflatten_mat_mul(layer: Layer, rewriter: Rewriter) -> Replacement:

@@ -1,6 +1,9 @@
 import numpy as np
-from support.graphs import matrix, noise, op
+import pytest
+from support.graphs import matrix, network_of, noise, op
 from support.rewrites import operators, rewrites, rewritten
+
+import armnn_py
 
 TOKENS, HEADS = ("2", "5", 12), (2, 3, 5, 4)
 SEEN = np.tri(5, dtype=bool)
@@ -59,6 +62,22 @@ def shared_query(x):
     return op.Attention(q, x @ matrix(12, 12, 2), q, heads=3, key_heads=3, scale=0.5)
 
 
+def by_row(q, k, v, blind):
+    return joined(op.Where(blind, 0, op.Softmax(scores(q, k))) @ v)
+
+
+def sized_by(x, mask):
+    """Heads of 4, as many as fit once the batch and the length are the mask's."""
+    shape = op.Concat(op.Shape(mask), [-1, 4], axis=0)
+    q, k, v = (op.Transpose(op.Reshape(x @ matrix(12, 12, n), shape=shape), perm=(0, 2, 1, 3)) for n in range(3))
+    return op.Softmax(scores(q, k)) @ v
+
+
+def whole(q, k, v):
+    k = op.Transpose(op.Reshape(k, shape=(0, 0, 3, 4)), perm=(0, 2, 1, 3))
+    return op.Attention(q, k, v, heads=3, key_heads=3, scale=0.5)
+
+
 @rewrites(
     {
         "bert": ("MatMul Split Attention", bert, TOKENS, ("2", 1, 1, "5")),
@@ -66,9 +85,15 @@ def shared_query(x):
         "packed projections": ("MatMul Split Attention", packed, TOKENS),
         "a guard with a finite mask": ("Where Attention", lambda *x: guarded(*x, -3e38), HEADS, HEADS, HEADS, BLIND),
         "a guard that is needed": (
-            "Where ReduceMax Greater Cast Max Attention Reshape Transpose Mul Transpose Reshape",
+            "Where ReduceMax Equal Attention Reshape Reshape Where Reshape",
             lambda *x: guarded(*x, -np.inf), HEADS, HEADS, HEADS, BLIND,
         ),
+        "a guard for each query": ("Attention Reshape Reshape Where Reshape", by_row, HEADS, HEADS, HEADS, BLIND[:, :1]),
+        "a guard for each key": ("Transpose MatMul Softmax Where MatMul Transpose Reshape", by_row, HEADS, HEADS, HEADS, BLIND),
+        "sizes from the mask": (
+            "Shape Concat Slice Concat Reshape MatMul Split Attention Reshape Transpose", sized_by, TOKENS, ("2", "5"),
+        ),
+        "a file's own layer": ("Attention", whole, TOKENS, TOKENS, TOKENS),
         "a filled mask": ("Attention", lambda *x: filled(*x, -np.inf), HEADS, HEADS, HEADS),
         "a fill that scores could outweigh": (
             "Transpose MatMul Div Where Softmax MatMul Transpose Reshape", lambda *x: filled(*x, -3.0), HEADS, HEADS, HEADS,
@@ -87,3 +112,10 @@ def shared_query(x):
 )  # fmt: skip
 def test_attention_is_found_only_where_it_is_exact(remaining, build, inputs):
     assert operators(rewritten(build, inputs)) == remaining
+
+
+def test_rows_that_are_not_the_masks_are_refused_rather_than_misread():
+    with armnn_py.load(network_of(sized_by, TOKENS, ("2", "5"))) as model:
+        model.run({"x0": noise(2, 6, 12), "x1": noise(2, 6)})
+        with pytest.raises(armnn_py.ArmnnError, match="Reshape"):
+            model.run({"x0": noise(2, 6, 12), "x1": noise(2, 3)})

@@ -77,9 +77,11 @@ def test_transposes_cancel_between_two_convolutions(remaining):
         "a cache is not transposed": (
             "Transpose Concat", lambda a, b: op.Concat(a, op.Transpose(b, perm=(0, 2, 1, 3)), axis=2), CUBE, CUBE,
         ),
-        "an even trade is made once": (
-            "Transpose Mul Transpose", lambda a, b: op.Transpose(a, perm=(0, 2, 1)) * b, (2, 3, 4), (2, 4, 3),
+        "an even trade is made once for images": (
+            "Conv Transpose Mul Transpose",
+            lambda a, b: op.Transpose(op.Conv(a, filters(4, 1, 4)), perm=(0, 2, 1)) * b, (2, 3, 4), (2, 4, 3),
         ),
+        "and never for others": ("Transpose Mul", lambda a, b: op.Transpose(a, perm=(0, 2, 1)) * b, (2, 3, 4), (2, 4, 3)),
     }
 )  # fmt: skip
 def test_a_transpose_goes_or_stays(remaining, build, inputs):

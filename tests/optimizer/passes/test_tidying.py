@@ -15,6 +15,10 @@ def sizes(x, *picks):
     return op.Concat(*parts, axis=0)
 
 
+def minus_ones_kept(shape):
+    return op.Where(op.Equal(shape, -1), 1, shape)
+
+
 def cut(x, start, end, step=1):
     return op.Slice(x, starts=(start,), ends=(end,), axes=(1,), steps=(step,))
 
@@ -32,6 +36,11 @@ def flat_product(x, *shape):
         "other constants do not": ("Add Add Mul", lambda x: (x + 2) * (x + 3), (4,)),
         "other attributes do not": ("Softmax Softmax Sub", lambda x: op.Softmax(x) - op.Softmax(x, axis=0), (3, 3)),
         "no-ops go": ("Tanh", lambda x: op.Tanh(cut(op.Identity(x * 1 + 0), 0, 2**40)), (2, "3")),
+        "empty pieces go": ("Neg", lambda x: -op.Concat(*op.Split.all(x, count=2, sizes=(3, 0)), axis=0), (3, 2)),
+        "a size is not -1": ("Neg", lambda x: -op.Expand(x, shape=minus_ones_kept(sizes(x, 0, [-1]))), ("2", 3)),
+        "but arithmetic may be": (
+            "Shape Sub Equal Where Expand", lambda x: op.Expand(x, shape=minus_ones_kept(op.Shape(x) - 3)), ("2",),
+        ),
         "a reversal is no no-op": ("Slice", lambda x: cut(x, -1, -9, -1), (2, 3)),
         "a 1 that adds an axis stays": ("Mul", lambda x: x * np.ones((1, 1), "f4"), (3,)),
         "0 - x stays": ("Sub", lambda x: 0 - x, (3,)),
