@@ -4,7 +4,6 @@ import numpy as np
 
 from armnn_py.errors import GraphError
 from armnn_py.graph import Array, Shape, Tensor, composite, primitive
-from armnn_py.graph.operator import first_shape
 from armnn_py.ops.movement import transpose
 from armnn_py.ops.sizes import divided, size_of, with_sizes
 
@@ -20,7 +19,7 @@ def tile(x: Array, *, repeats: tuple[int, ...]) -> Array:
     return np.tile(x, repeats)
 
 
-@primitive("Trilu", first_shape)
+@primitive("Trilu", lambda x, **_: (*x[:-2], x[-2], x[-1]))
 def trilu(x: Array, *, k: int = 0, upper: bool = True) -> Array:
     """Keep each matrix from its diagonal `k` upwards, or downwards."""
     return np.triu(x, k) if upper else np.tril(x, k)

@@ -48,7 +48,13 @@ def stft(signal: Tensor, window: Tensor | None = None, *, step: Any, length: Any
     return dft(frames * unsqueeze(window, axes=(1,)) if window else frames, axis=2, onesided=onesided)
 
 
-@primitive("MelWeightMatrix", lambda *, bands, length, **_: (length // 2 + 1, bands), dtype=lambda *, dtype, **_: dtype)
+def _mel_shape(*, bands: Any, length: Any, **_: object) -> Shape:
+    if is_fixed((bands, length)) and min(bands, length) < 0:
+        raise GraphError(f"it cannot make {bands} bands from a length of {length}")
+    return length // 2 + 1, bands
+
+
+@primitive("MelWeightMatrix", _mel_shape, dtype=lambda *, dtype, **_: dtype)
 def mel_weight_matrix(*, bands: int, length: int, rate: int, low: float, high: float, dtype: np.dtype[Any]) -> Array:
     """Triangles that are evenly spaced on the mel scale, with their corners rounded down to bins of the spectrum."""
     first, last = 2595 * np.log10(1 + np.array([low, high]) / 700)

@@ -20,6 +20,13 @@ def parse(source: Any, *, overridden: Collection[str] = ()) -> Network:
     An ONNX initialiser that is also listed as an input is a constant, unless `overridden` names it.
     Large constants are read-only views of the file, and may be unaligned.
     """
+    try:
+        return _parse(source, overridden)
+    except MemoryError as fault:
+        raise ParseError("The model asks for more memory than there is. It may be damaged.") from fault
+
+
+def _parse(source: Any, overridden: Collection[str]) -> Network:
     if isinstance(source, str | os.PathLike):
         path = Path(os.fsdecode(source))
         return _parse_data(_contents(path), repr(str(path)), path.parent, overridden)

@@ -109,7 +109,7 @@ def damaged_model(chance):
     model.CopyFrom(case.model)
     feeds = {entry.name: plain(value) for entry, value in zip(model.graph.input, case.data_sets[0][0], strict=True)}
     for name, value in list(feeds.items())[1:]:
-        if isinstance(value, np.ndarray) and chance.random() < 0.5:
+        if isinstance(value, np.ndarray) and chance.random() < 0.5 and not value.dtype.hasobject:
             model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
     if chance.random() < 0.3:
         return damaged_bytes(model.SerializeToString(), chance), feeds
@@ -126,7 +126,7 @@ def attempt(number):
         given = {}
         for name, info in model.inputs.items():
             value, shape = feeds.get(name), [dim if isinstance(dim, int) else 2 for dim in info.shape or ()]
-            if not info.container and not (np.shape(value) == info.shape and getattr(value, "dtype", 0) is info.dtype):
+            if not info.container and not (getattr(value, "dtype", 0) is info.dtype and value.shape == info.shape):
                 if np.prod(np.maximum(shape, 1), dtype=float) > 1e6 or len(shape) > 32:
                     return
                 value = np.full(shape, "1", object) if info.dtype.hasobject else np.ones(shape, info.dtype)

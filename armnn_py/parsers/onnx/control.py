@@ -43,11 +43,19 @@ def _if(node: Node, condition: Tensor, *, then_branch: Any, else_branch: Any) ->
     outer = node.scope
     if condition.known is not None:
         return _add_graph(outer.inner(outer.network), then_branch if condition.known.item() else else_branch)
-    captured: dict[Tensor, Tensor] = {}
-    scopes = [outer.inner(Network(graph.name), captured=captured) for graph in (then_branch, else_branch)]
-    results = [_add_graph(scope, graph) for scope, graph in zip(scopes, (then_branch, else_branch), strict=True)]
-    first, second = (_closed(scope, (), outputs) for scope, outputs in zip(scopes, results, strict=True))
-    return if_else.all(condition, *captured, then_branch=first, else_branch=second)
+    graphs = then_branch, else_branch
+
+    def add_branches(vague: bool) -> Sequence[Tensor]:
+        captured: dict[Tensor, Tensor] = {}
+        scopes = [outer.inner(Network(graph.name), captured=captured, vague=vague) for graph in graphs]
+        results = [_add_graph(scope, graph) for scope, graph in zip(scopes, graphs, strict=True)]
+        first, second = (_closed(scope, (), outputs) for scope, outputs in zip(scopes, results, strict=True))
+        return if_else.all(condition, *captured, then_branch=first, else_branch=second)
+
+    try:
+        return add_branches(vague=False)
+    except GraphError:  # A branch need not fit these shapes unless it is taken, so leave the verdict to the run.
+        return add_branches(vague=True)
 
 
 def _loosened(info: TensorInfo, result: TensorInfo, own: set[Dim]) -> TensorInfo:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py.errors import GraphError, ParseError, UnsupportedError
-from armnn_py.graph import OPERATORS, Network, Source, Symbol, Tensor, TensorInfo, constant
+from armnn_py.graph import OPERATORS, Network, Shape, Source, Symbol, Tensor, TensorInfo, constant
 from armnn_py.graph.inference import RULE_FAULTS
 from armnn_py.graph.ordering import topological_order
 from armnn_py.ops.elementwise import cast
@@ -70,6 +70,8 @@ class Scope:
     tensors: dict[str, Tensor | None] = field(default_factory=dict)
     captured: dict[Tensor, Tensor] = field(default_factory=dict)
     """For each tensor of the outer network that this one reads, the tensor that stands for it here."""
+    vague: bool = False
+    """Whether captured tensors keep only their rank."""
     declared: dict[str, Any] = field(default_factory=dict)
     widened: dict[Tensor, Tensor] = field(default_factory=dict)
     """The float32 form of each 16-bit float tensor."""
@@ -97,7 +99,8 @@ class Scope:
             return tensor
         if tensor.known is not None:
             return constant(tensor.known, name=tensor.name)
-        return self.captured.setdefault(tensor, Tensor(tensor.info, tensor.name))
+        info = tensor.info.with_shape(_all_open(tensor.info.shape)) if self.vague else tensor.info
+        return self.captured.setdefault(tensor, Tensor(info, tensor.name))
 
     def add_initializers(self, graph: Any) -> None:
         reader = self.file.tensors
@@ -170,7 +173,7 @@ class Scope:
         if tensor.info.shape is None and name in self.declared and tensor in self.network.producers:
             declared = declared_info(self.declared[name])
             if declared and declared.shape is not None:
-                tensor.info = tensor.info.with_shape(tuple(Symbol() for _ in declared.shape))
+                tensor.info = tensor.info.with_shape(_all_open(declared.shape))
         return tensor
 
     def _translate(self, proto: Any, node: Node, name: str, inputs: list[Tensor | None]) -> Sequence[Any]:
@@ -248,6 +251,10 @@ class Scope:
         if kind == _SPARSE_TENSOR:
             return self.file.tensors.dense(attribute.sparse_tensor)
         raise UnsupportedError(f"the attribute {attribute.name!r} is of a kind that is not implemented")
+
+
+def _all_open(shape: Shape | None) -> Shape | None:
+    return shape and tuple(Symbol() for _ in shape)
 
 
 def _is_half(tensor: Tensor | None) -> bool:

@@ -45,6 +45,7 @@ def _gather(node: Node, x: Tensor, indices: Tensor) -> Tensor:
     if not batch:
         return gather(_one_scale(x), indices, axis=axis)
     axis, batch = axis_index(axis, x.rank), batch + indices.rank * (batch < 0)
+    axis_index(batch, axis + 1)
     spread = unsqueeze(indices, axes=(*range(batch, axis), -1))  # The axes in between are batch axes too.
     outer = concat(shape_of(x, end=axis), np.ones(indices.rank - batch + 1, np.int64), axis=0)
     return gather_nd(_one_scale(x), expand(spread, shape=outer), batch_dims=axis)

@@ -5,7 +5,7 @@ import pytest
 from support.graphs import noise
 from support.onnx_models import assert_like_onnxruntime, model_of, run
 
-from armnn_py.errors import RunError
+from armnn_py.errors import ArmnnError, RunError
 
 BRANCHES = """y = If(c) <
     then_branch = t () => (float[?] a) { a = Gather(x, i) }, else_branch = e () => (float[?] b) { b = Neg(x) }
@@ -18,6 +18,24 @@ def test_only_the_taken_branch_runs():
     assert run(model, {"c": False, "x": [1, 2], "i": [9]})[0].tolist() == [-1, -2]
     with pytest.raises(RunError, match="index 9"):
         run(model, {"c": True, "x": [1, 2], "i": [9]})
+
+
+def test_a_branch_that_does_not_fit_the_shapes_only_fails_if_it_is_taken():
+    text = """g (bool c, float[3] x) => (float[?] y) { y = If(c) <
+        then_branch = t () => (float[?] a) { a = Add(x, pair) }, else_branch = e () => (float[?] b) { b = Neg(x) }
+    >}"""
+    model = model_of(text, pair=noise(2))
+    assert run(model, {"c": False, "x": [1, 2, 3]})[0].tolist() == [-1, -2, -3]
+    with pytest.raises(ArmnnError, match="do not broadcast"):
+        run(model, {"c": True, "x": [1, 2, 3]})
+
+
+def test_branches_share_weights_with_the_graph_outside():
+    text = """g (bool c, float[n, 40] x) => (float[n, 40] y) { h = MatMul(x, w)  y = If(c) <
+        then_branch = t () => (float[?, 40] a) { a = MatMul(h, w) },
+        else_branch = e () => (float[?, 40] b) { r = Relu(w)  b = Gemm<transB = 1>(h, r) }
+    >}"""
+    assert_like_onnxruntime(model_of(text, w=noise(40, 40) / 6), *[{"c": c, "x": noise(2, 40)} for c in (True, False)])
 
 
 def test_a_condition_that_follows_from_shapes_leaves_no_if():

@@ -101,6 +101,8 @@ def test_random_layers_follow_their_distributions_and_differ_between_runs():
         ("ScatterND", [noise(3), [[-4]], noise(1)]),
         ("TopK", [noise(3), [4]]),
         ("Range", [0, 5, 0]),
+        ("Trilu", [noise(3)]),
+        ("MelWeightMatrix", [8, -16, 8192, 0.0, 4096.0]),
     ],
 )
 def test_values_out_of_range_are_errors_that_name_the_layer(op, inputs):
