@@ -70,7 +70,7 @@ class Rewriter:
         fresh = {tensor for new in added for tensor in new.outputs}
         self.uses.update([tensor for new in added for tensor in new.operands])
         for before, after in zip(layer.outputs, outputs, strict=True):
-            if after in fresh:
+            if after in fresh or (after.value is None and not after.name):
                 self.network.label(after, before.name, before.permutation)
         self._map(layer.outputs, outputs)
         return _inherit(added, layer, self._retire(layer))
