@@ -7,7 +7,7 @@ that the layer had, so that a fault shows in the layer that makes it and in no l
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ from armnn_py.graph.dims import inverse
 from armnn_py.graph.quantized import real_values, stored_values
 from armnn_py.inspection.tensors import is_numeric
 from armnn_py.optimizer import optimize
+from armnn_py.optimizer.assignment import PLANNER
 from armnn_py.optimizer.selection import BackendOptions
 from armnn_py.runtime import Runtime
 from armnn_py.runtime.feeds import clean_input
@@ -40,6 +41,8 @@ class LayerComparison:
     in_steps: bool
     wrong: bool
     """Its own error is over the tolerance. Quantised values may be one step off."""
+    covers: tuple[str, ...]
+    """The layers before it whose results the file does not name, and which are therefore judged with it."""
 
     def worded(self, error: float) -> str:
         return f"{error:g} steps" if self.in_steps else f"{error:.1e}" if error else "0"
@@ -51,7 +54,6 @@ class Comparison:
     reference: tuple[str, ...]
     tolerance: float
     layers: tuple[LayerComparison, ...]
-    """A layer whose result the file does not name is judged with the next one whose result it does."""
 
     @property
     def first_wrong(self) -> LayerComparison | None:
@@ -61,9 +63,9 @@ class Comparison:
     def verdict(self) -> str:
         if wrong := self.first_wrong:
             own = wrong.worded(wrong.own_error)
-            return (
-                f"The first to go wrong is {wrong.name!r} ({wrong.op} on {wrong.backend}), with an own error of {own}."
-            )
+            subject = f"{wrong.name!r} ({wrong.op} on {wrong.backend})"
+            others = f" The cause may also be {' or '.join(map(repr, wrong.covers))}." * bool(wrong.covers)
+            return f"The first to go wrong is {subject}, with an own error of {own}.{others}"
         return f"All {len(self.layers)} agree: within {self.tolerance:g}, or one step where they are quantised."
 
 
@@ -83,13 +85,14 @@ def compare(
     """Hold `backends` to `reference` on a parsed network. `pin` and `fp16` apply to the first list alone."""
     tolerance = (HALF_TOLERANCE if fp16 else TOLERANCE) if tolerance is None else tolerance
     optimized = optimize(network, backends, pin=pin, backend_options=backend_options, fp16=fp16)
-    outermost, seen = set(optimized.network.layers), list[tuple[Layer, Tensor, Array]]()
+    outermost, seen, met = set(optimized.network.layers), list[tuple[Layer, Tensor, Array]](), set[Tensor]()
 
     def observer(layer: Layer, read: Callable[[Tensor], Any]) -> None:
         for tensor in layer.outputs if layer in outermost else ():
             twin = network.named.get(tensor.name) or network.named.get(re.sub(r"#\d+$", "", tensor.name))
             if twin and twin in network.producers and is_numeric(value := read(tensor)):
                 seen.append((layer, twin, _in_file_form(value, tensor, twin)))
+                met.add(tensor)
 
     with Runtime(threads=threads) as runtime:
         runtime.network(runtime.load_network(optimized)).run(inputs, observer=observer)
@@ -98,7 +101,8 @@ def compare(
     order = {layer: index for index, layer in enumerate(network.layers)}
 
     def by_reference(wanted: Iterable[Tensor]) -> dict[Tensor, Array]:
-        part, feeds = _part(network, order, list(wanted), known)
+        part = _part(network, order, list(wanted), known)
+        feeds = {name: known[tensor] for name, tensor in part.inputs.items()}
         with Runtime(threads=threads) as runtime:
             id = runtime.load_network(optimize(part, reference, backend_options=backend_options))
             return {part.outputs[name]: value for name, value in runtime.enqueue_workload(id, feeds).items()}
@@ -108,10 +112,14 @@ def compare(
         own = _error(value, known[twin] if twin in known else by_reference([twin])[twin])
         in_steps = value.dtype.kind in "iub"
         limit = int(bool(twin.info.quantization) or value.dtype in (np.int8, np.uint8)) if in_steps else tolerance
-        errors = own, _error(value, whole[twin])
-        layers.append(LayerComparison(layer.name, layer.op, layer.backend, twin.name, *errors, in_steps, own > limit))
+        findings = own, _error(value, whole[twin]), in_steps, own > limit
+        covered = _leading_to(optimized.network, layer.operands, met)[0]
+        covers = tuple(sorted(other.name for other in covered if other.backend != PLANNER))
+        layers.append(LayerComparison(layer.name, layer.op, layer.backend, twin.name, *findings, covers))
         if value.shape == whole[twin].shape:
             known[twin] = value
+            if (producer := network.producers[twin]).op == "Reinterpret":  # Readers may take the bytes from before it.
+                known[producer.input(0)] = value.view(producer.input(0).dtype)
         if progress:
             progress(len(layers), len(seen))
     return Comparison(tuple(optimized.backends), tuple(reference), tolerance, tuple(layers))
@@ -123,26 +131,28 @@ def _in_file_form(value: Array, tensor: Tensor, twin: Tensor) -> Array:
     return value if value.dtype == twin.dtype else stored_values(real_values(value, tensor.info), twin.info)
 
 
-def _part(
-    network: Network, order: Mapping[Layer, int], wanted: list[Tensor], known: Mapping[Tensor, Any]
-) -> tuple[Network, dict[str, Any]]:
-    """The layers that lead from known tensors to the wanted ones, and the inputs to run them with."""
-    part, feeds, layers = Network(network.name), dict[str, Any](), set[Layer]()
-    pending, reached = list(wanted), set[Tensor]()
+def _leading_to(network: Network, wanted: list[Tensor], known: Container[Tensor]) -> tuple[set[Layer], list[Tensor]]:
+    """(the layers between known tensors and the wanted ones, the known tensors that they start from)."""
+    layers, starts, pending, reached = set(), [], list(wanted), set()
     while pending:
         if (tensor := pending.pop()) in reached:
             continue
         reached.add(tensor)
         if tensor in known:
-            part.inputs[name := f"input {len(feeds)}"] = tensor
-            feeds[name] = known[tensor]
+            starts.append(tensor)
         elif (layer := network.producers.get(tensor)) is not None:
             layers.add(layer)
             pending += layer.operands
+    return layers, starts
+
+
+def _part(network: Network, order: Mapping[Layer, int], wanted: list[Tensor], known: Container[Tensor]) -> Network:
+    part, (layers, starts) = Network(network.name), _leading_to(network, wanted, known)
     for layer in sorted(layers, key=order.__getitem__):
         part.append(layer)
+    part.inputs = {f"input {index}": tensor for index, tensor in enumerate(starts)}
     part.outputs = {f"output {index}": tensor for index, tensor in enumerate(dict.fromkeys(wanted))}
-    return part, feeds
+    return part
 
 
 def _error(value: Array, expected: Array) -> float:

@@ -147,3 +147,27 @@ def test_comparison_sees_through_layouts_and_control_flow():
         result = compare(armnn_py.parse(model), {"x": x}, ["CpuRef"])
         assert result.layers[-1].tensor == "y"
         assert max(layer.accumulated_error for layer in result.layers) == 0
+
+
+def test_a_layer_without_a_name_is_judged_with_the_next():
+    network = Network()
+    nameless = network.add("Sin", network.add_input("x", TensorInfo((2,))))
+    network.add_output("y", network.add("Cos", nameless, name="last"))
+    (layer,) = compare(network, {"x": [1.0, 2.0]}, ["CpuRef"]).layers
+    assert (layer.name, layer.covers) == ("last", ("Sin_0",))
+
+
+def test_an_error_in_a_quantised_layer_is_not_blamed_on_the_next(mock_backend):
+    def lose_the_input(layer, graph):
+        return (
+            graph.again(layer, [layer.input(0) * 0]) if (layer.op, layer.input(0).name) == ("Quantize", "x") else None
+        )
+
+    mock_backend("Card", optimize_subgraph=lambda self, subgraph: armnn_py.graph.rewrite(subgraph, lose_the_input))
+    text = """g (float[4] x) => (y) { [first] q = QuantizeLinear(x, scale, zero) real = DequantizeLinear(q, scale, zero)
+        sines = Sin(real) y = QuantizeLinear(sines, scale, zero) }"""
+    network = armnn_py.parse(model_of(text, scale=np.float32(0.02), zero=np.int8(0)))
+    first, *later = compare(network, {"x": np.ones(4, np.float32)}, ["Card"]).layers
+    assert (first.tensor, first.wrong, first.own_error) == ("q", True, 50)
+    assert not any(layer.wrong for layer in later)
+    assert later[-1].accumulated_error == round(np.sin(1) / 0.02)
