@@ -6,7 +6,6 @@ ARMNN_RANDOM_GRAPHS=20000 makes a long run, with a new seed unless --hypothesis-
 import os
 
 import numpy as np
-import pytest
 from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
 from support.random_graphs import RandomGraph

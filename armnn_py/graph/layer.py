@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -32,6 +32,7 @@ def _arithmetic(op: str, swapped: bool = False) -> Callable[[Tensor, Any], Tenso
     return lambda a, b: (emit(op, b, a) if swapped else emit(op, a, b))[0]
 
 
+@final
 @dataclass(eq=False, slots=True)
 class Tensor:
     """A network's input, a constant, or a layer's output. Arithmetic on tensors adds layers."""
@@ -100,6 +101,7 @@ class Source:
     op: str
 
 
+@final
 @dataclass(frozen=True, eq=False, slots=True)
 class Layer:
     """One use of an operator."""

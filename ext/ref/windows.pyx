@@ -1,4 +1,4 @@
-"""Convolution and pooling as their definitions have them, on dense channels-last float32. A task is one output pixel."""
+"""Convolution and pooling by their definitions, on dense channels-last float32. A task is one output pixel."""
 
 from libc.math cimport INFINITY, isnan
 

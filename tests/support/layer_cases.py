@@ -127,10 +127,15 @@ HEADS = {
     "3x3": ("Conv", (1, 13, 14, 48), lambda x: op.Conv(x, filters(51, 3, 3, 48), pads=ONE), (1, 13, 14, 51)),
     "depthwise": ("Conv", (1, 6, 9, 19), lambda x: op.Conv(x, filters(19, 3, 3, 1), groups=19), (1, 4, 7, 19)),
     "grouped": ("Conv", (1, 4, 5, 6), lambda x: op.Conv(x, filters(10, 1, 1, 3), groups=2), (1, 4, 5, 10)),
-    "2x2": ("ConvTranspose", (1, 3, 4, 5), lambda x: op.ConvTranspose(x, filters(9, 2, 2, 5), strides=(2, 2)), (1, 6, 8, 9)),
+    "2x2": (
+        "ConvTranspose",
+        (1, 3, 4, 5),
+        lambda x: op.ConvTranspose(x, filters(9, 2, 2, 5), strides=(2, 2)),
+        (1, 6, 8, 9),
+    ),
     "rows": ("MatMul", (2, 7, 600), lambda x: op.MatMul(x, matrix(600, 35), noise(35)), (2, 7, 35)),
     "one-row": ("MatMul", (1, 20), lambda x: op.MatMul(x, matrix(20, 75)), (1, 75)),
-}  # fmt: skip
+}
 EPILOGUES = {
     "relu": lambda y, _: op.Relu(y),
     "residual-clip": lambda y, r: op.Clip(y + r, low=-0.5, high=1.0),
@@ -170,10 +175,9 @@ layer(
 WIDE = np.concatenate(
     [noise(58) * 3, [0, 1e-6, -1e-6, 0.5, 2.5, 20, -20, 87, -87, 100, -100, 1e4, -1e4]], dtype=np.float32
 )
-for operator in (
-    "Neg Abs Sqrt Reciprocal Exp Log Erf Floor Ceil Round Relu LeakyRelu Sigmoid Tanh Softplus HardSigmoid HardSwish "
-    "Swish Gelu"
-).split():
+UNARY = "Neg Abs Sqrt Reciprocal Exp Log Erf Floor Ceil Round"
+ACTIVATIONS = "Relu LeakyRelu Sigmoid Tanh Softplus HardSigmoid HardSwish Swish Gelu"
+for operator in UNARY.split() + ACTIVATIONS.split():
     layer("wide-range", operator, WIDE)
     layer("nan", operator, with_nan(3, 19))
 for operator in ("Exp", "Erf", "Relu", "Sigmoid", "Tanh", "Log", "Softplus"):

@@ -10,6 +10,7 @@ inputs are single numbers, or constant vectors along a last axis that the reshap
 
 from armnn_py.graph import Layer, Replacement, Rewriter, operator_named
 from armnn_py.graph.dims import broadcast
+from armnn_py.ops.movement import expand
 from armnn_py.optimizer.passes.matching import is_ranked
 from armnn_py.optimizer.passes.reshapes import is_reshape
 
@@ -27,7 +28,7 @@ def compute_before_expand(layer: Layer, rewriter: Rewriter) -> Replacement:
             return rewriter.again(layer, inputs)
         if rewriter.sole(tensor) and all(x.info.size == 1 for place, x in enumerate(inputs) if place != index):
             shape = {**stretching.attributes, **stretching.parameters}["shape"]
-            return rewriter.network.add("Expand", rewriter.again(layer, inputs), shape=shape)
+            return expand(rewriter.again(layer, inputs), shape=shape)
     return None
 
 
@@ -46,4 +47,4 @@ def compute_before_reshape(layer: Layer, rewriter: Rewriter) -> Replacement:
     if any(tensor.shape not in fitting for tensor in layer.operands if tensor is not variable[0]):
         return None
     y = rewriter.again(layer, [x if tensor is variable[0] else tensor for tensor in layer.inputs])
-    return rewriter.network.add(reshaping.op, y, **reshaping.attributes, **reshaping.parameters)
+    return operator_named(reshaping.op)(y, **reshaping.attributes, **reshaping.parameters)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -46,9 +47,9 @@ def either_way(layer: Layer) -> tuple[tuple[Tensor, Tensor], ...]:
     return (layer.input(0), layer.input(1)), (layer.input(1), layer.input(0))
 
 
-def close(found: object, wanted: object) -> bool:
+def close(found: Any, wanted: Any) -> bool:
     """Whether a file's numbers are the wanted ones, written to the six digits that exporters keep."""
-    return np.shape(found) == np.shape(wanted) and bool(np.allclose(found, wanted, rtol=1e-5, atol=0))  # type: ignore[arg-type]
+    return np.shape(found) == np.shape(wanted) and bool(np.allclose(found, wanted, rtol=1e-5, atol=0))
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,10 @@ def merge_projections(layer: Layer, rewriter: Rewriter) -> Replacement:
         return None
     widths = [int(product.output.shape[-1]) for product in products]
     biases = [product.optional_input(2) for product in products]
-    parts = [b.value if b else np.zeros(width, layer.output.dtype) for b, width in zip(biases, widths, strict=True)]
+    parts = [
+        np.asarray(b.value) if b else np.zeros(width, layer.output.dtype)
+        for b, width in zip(biases, widths, strict=True)
+    ]
     wide = rewriter.again(
         products[0], [products[0].input(0), _weights(products), np.hstack(parts) if any(biases) else None]
     )

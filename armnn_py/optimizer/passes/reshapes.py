@@ -112,7 +112,7 @@ def pick_before_reshape(layer: Layer, rewriter: Rewriter) -> Replacement:
     size = x.shape[group.before[0]]
     if not isinstance(size, int) or not is_fixed(sizes) or size > INDEX_LIMIT:
         return None
-    table = np.arange(size).reshape(sizes).take(indices, group.after.index(axis))  # type: ignore[arg-type]
+    table = np.arange(size).reshape(sizes).take(indices, group.after.index(axis))
     return reshaped(taken(x, table.ravel(), group.before[0]), layer.output.shape)
 
 

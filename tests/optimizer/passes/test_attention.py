@@ -86,30 +86,63 @@ def whole(q, k, v):
         "a guard with a finite mask": ("Where Attention", lambda *x: guarded(*x, -3e38), HEADS, HEADS, HEADS, BLIND),
         "a guard that is needed": (
             "Where ReduceMax Equal Attention Reshape Reshape Where Reshape",
-            lambda *x: guarded(*x, -np.inf), HEADS, HEADS, HEADS, BLIND,
+            lambda *x: guarded(*x, -np.inf),
+            HEADS,
+            HEADS,
+            HEADS,
+            BLIND,
         ),
-        "a guard for each query": ("Attention Reshape Reshape Where Reshape", by_row, HEADS, HEADS, HEADS, BLIND[:, :1]),
-        "a guard for each key": ("Transpose MatMul Softmax Where MatMul Transpose Reshape", by_row, HEADS, HEADS, HEADS, BLIND),
+        "a guard for each query": (
+            "Attention Reshape Reshape Where Reshape",
+            by_row,
+            HEADS,
+            HEADS,
+            HEADS,
+            BLIND[:, :1],
+        ),
+        "a guard for each key": (
+            "Transpose MatMul Softmax Where MatMul Transpose Reshape",
+            by_row,
+            HEADS,
+            HEADS,
+            HEADS,
+            BLIND,
+        ),
         "sizes from the mask": (
-            "Shape Concat Slice Concat Reshape MatMul Split Attention Reshape Transpose", sized_by, TOKENS, ("2", "5"),
+            "Shape Concat Slice Concat Reshape MatMul Split Attention Reshape Transpose",
+            sized_by,
+            TOKENS,
+            ("2", "5"),
         ),
         "a file's own layer": ("Attention", whole, TOKENS, TOKENS, TOKENS),
         "a filled mask": ("Attention", lambda *x: filled(*x, -np.inf), HEADS, HEADS, HEADS),
         "a fill that scores could outweigh": (
-            "Transpose MatMul Div Where Softmax MatMul Transpose Reshape", lambda *x: filled(*x, -3.0), HEADS, HEADS, HEADS,
+            "Transpose MatMul Div Where Softmax MatMul Transpose Reshape",
+            lambda *x: filled(*x, -3.0),
+            HEADS,
+            HEADS,
+            HEADS,
         ),
         "grouped queries": ("Attention", grouped, (2, 6, 5, 2), (2, 2, 5, 2), (2, 2, 5, 2)),
         "heads in the batch": (
-            "Unsqueeze Attention", lambda q, k, v, mask: op.Softmax(q @ op.Transpose(k, perm=(0, 2, 1)) + mask) @ v,
-            (6, 5, 4), (6, 7, 4), (6, 7, 3), (6, 5, 7),
+            "Unsqueeze Attention",
+            lambda q, k, v, mask: op.Softmax(q @ op.Transpose(k, perm=(0, 2, 1)) + mask) @ v,
+            (6, 5, 4),
+            (6, 7, 4),
+            (6, 7, 3),
+            (6, 5, 7),
         ),
         "weights that are an output": ("Transpose MatMul Softmax MatMul", exposed, HEADS, HEADS, HEADS),
         "a softmax over the queries": (
-            "Transpose MatMul Softmax MatMul", lambda q, k, v: op.Softmax(scores(q, k), axis=2) @ v, HEADS, HEADS, HEADS,
+            "Transpose MatMul Softmax MatMul",
+            lambda q, k, v: op.Softmax(scores(q, k), axis=2) @ v,
+            HEADS,
+            HEADS,
+            HEADS,
         ),
         "a projection that is read twice": ("MatMul MatMul Attention", shared_query, TOKENS),
     }
-)  # fmt: skip
+)
 def test_attention_is_found_only_where_it_is_exact(remaining, build, inputs):
     assert operators(rewritten(build, inputs)) == remaining
 

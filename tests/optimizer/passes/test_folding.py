@@ -25,7 +25,9 @@ def read_twice(x):
     {
         "behind a convolution": ("Conv", lambda x: (conv(x) - SHIFT) / SCALE * 2 + 1, IMAGE),
         "behind a transposed one": (
-            "ConvTranspose", lambda x: op.ConvTranspose(x, filters(6, 2, 2, 3), groups=2) * SCALE + SHIFT, IMAGE,
+            "ConvTranspose",
+            lambda x: op.ConvTranspose(x, filters(6, 2, 2, 3), groups=2) * SCALE + SHIFT,
+            IMAGE,
         ),
         "behind a product": ("MatMul", lambda x: SCALE * (SHIFT + x @ matrix(6, 6)), IMAGE),
         "along the height": ("Conv Mul", lambda x: conv(x, pads=(1, 1, 1, 1)) * SCALE.reshape(6, 1, 1), IMAGE),
@@ -46,12 +48,18 @@ def read_twice(x):
         "more channels": ("Pad Conv", lambda x: conv(pad(x, (1, 0), (3,))), (1, 4, 4, 5)),
         "zeros before an average": ("AveragePool", lambda x: op.AveragePool(pad(x), kernel=(3, 3)), IMAGE),
         "beside padding that does not count": (
-            "Pad AveragePool", lambda x: op.AveragePool(pad(x), kernel=(3, 3), pads=(1, 1, 1, 1)), IMAGE,
+            "Pad AveragePool",
+            lambda x: op.AveragePool(pad(x), kernel=(3, 3), pads=(1, 1, 1, 1)),
+            IMAGE,
         ),
-        "zeros between Relu and a maximum": ("Relu MaxPool", lambda x: op.MaxPool(pad(op.Relu(x)), kernel=(2, 2)), IMAGE),
+        "zeros between Relu and a maximum": (
+            "Relu MaxPool",
+            lambda x: op.MaxPool(pad(op.Relu(x)), kernel=(2, 2)),
+            IMAGE,
+        ),
         "zeros before any other maximum": ("Pad MaxPool", lambda x: op.MaxPool(pad(x), kernel=(2, 2)), IMAGE),
     }
-)  # fmt: skip
+)
 def test_a_constant_is_folded_only_where_that_is_exact(remaining, build, inputs):
     assert operators(rewritten(build, inputs)) == remaining
 

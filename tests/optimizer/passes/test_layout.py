@@ -63,27 +63,55 @@ def test_transposes_cancel_between_two_convolutions(remaining):
 @rewrites(
     {
         "even and odd channels": (
-            "Transpose Conv Gather Gather Conv Concat Conv Transpose", lambda x: conv(halves(conv(x))), (1, 6, 6, 6),
+            "Transpose Conv Gather Gather Conv Concat Conv Transpose",
+            lambda x: conv(halves(conv(x))),
+            (1, 6, 6, 6),
         ),
-        "a reduction that drops axes": ("Transpose Conv ReduceMax", lambda x: op.ReduceMax(conv(x), axes=(2, 3), keepdims=False), CUBE),
-        "one that drops too few": ("Transpose Conv ArgMax Transpose", lambda x: op.ArgMax(conv(x), axis=2, keepdims=False), CUBE),
+        "a reduction that drops axes": (
+            "Transpose Conv ReduceMax",
+            lambda x: op.ReduceMax(conv(x), axes=(2, 3), keepdims=False),
+            CUBE,
+        ),
+        "one that drops too few": (
+            "Transpose Conv ArgMax Transpose",
+            lambda x: op.ArgMax(conv(x), axis=2, keepdims=False),
+            CUBE,
+        ),
         "a gather": ("Transpose Conv Gather Transpose", lambda x: op.Gather(conv(x), [[1, 0], [2, 2]], axis=2), CUBE),
-        "tokens": ("Transpose Conv Reshape", lambda x: op.Transpose(op.Reshape(conv(x), shape=(0, 6, -1)), perm=(0, 2, 1)), CUBE),
-        "flattening into weights": ("Transpose Conv Flatten MatMul", lambda x: op.Flatten(conv(x)) @ matrix(216, 3), CUBE),
+        "tokens": (
+            "Transpose Conv Reshape",
+            lambda x: op.Transpose(op.Reshape(conv(x), shape=(0, 6, -1)), perm=(0, 2, 1)),
+            CUBE,
+        ),
+        "flattening into weights": (
+            "Transpose Conv Flatten MatMul",
+            lambda x: op.Flatten(conv(x)) @ matrix(216, 3),
+            CUBE,
+        ),
         "flattening into an output": ("Transpose Conv Transpose Flatten", lambda x: op.Flatten(conv(x)), CUBE),
         "only ones move": ("Reshape", lambda x: op.Transpose(x, perm=(1, 0, 2)), (1, "3", 4)),
         "an open size may be more than one": ("Transpose", lambda x: op.Transpose(x, perm=(1, 0, 2)), ("2", 3, 4)),
         "a softmax stays on the last axis": ("Transpose Softmax", lambda x: op.Softmax(op.Transpose(x)), (3, 4)),
         "a cache is not transposed": (
-            "Transpose Concat", lambda a, b: op.Concat(a, op.Transpose(b, perm=(0, 2, 1, 3)), axis=2), CUBE, CUBE,
+            "Transpose Concat",
+            lambda a, b: op.Concat(a, op.Transpose(b, perm=(0, 2, 1, 3)), axis=2),
+            CUBE,
+            CUBE,
         ),
         "an even trade is made once for images": (
             "Conv Transpose Mul Transpose",
-            lambda a, b: op.Transpose(op.Conv(a, filters(4, 1, 4)), perm=(0, 2, 1)) * b, (2, 3, 4), (2, 4, 3),
+            lambda a, b: op.Transpose(op.Conv(a, filters(4, 1, 4)), perm=(0, 2, 1)) * b,
+            (2, 3, 4),
+            (2, 4, 3),
         ),
-        "and never for others": ("Transpose Mul", lambda a, b: op.Transpose(a, perm=(0, 2, 1)) * b, (2, 3, 4), (2, 4, 3)),
+        "and never for others": (
+            "Transpose Mul",
+            lambda a, b: op.Transpose(a, perm=(0, 2, 1)) * b,
+            (2, 3, 4),
+            (2, 4, 3),
+        ),
     }
-)  # fmt: skip
+)
 def test_a_transpose_goes_or_stays(remaining, build, inputs):
     assert operators(rewritten(build, inputs)) == remaining
 

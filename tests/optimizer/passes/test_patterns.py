@@ -45,7 +45,11 @@ def keras_layer_norm(x, shifted=None):
         "twice gelu": ("Gelu Mul", lambda x: x * (op.Erf(x / 1.4142135) + 1), X),
         "not gelu": ("Div Erf Add Mul Mul", lambda x: x * (op.Erf(x / 1.42) + 1) * 0.5, X),
         "tanh gelu": ("Gelu", lambda x: tanh_gelu(x, 0.044715), X),
-        "tanh gelu, factored": ("Gelu", lambda x: 0.5 * x * (1 + op.Tanh(x * 0.7978845608 * (1 + 0.044715 * x * x))), X),
+        "tanh gelu, factored": (
+            "Gelu",
+            lambda x: 0.5 * x * (1 + op.Tanh(x * 0.7978845608 * (1 + 0.044715 * x * x))),
+            X,
+        ),
         "not tanh gelu": ("Mul Pow Mul Add Mul Tanh Add Mul", lambda x: tanh_gelu(x, 0.05), X),
         "swish": ("Swish", lambda x: op.Sigmoid(x * 1.702) * x, X),
         "a gate of another tensor": ("Sigmoid Mul", lambda x, y: op.Sigmoid(y) * x, X, (2, 5, 9)),
@@ -63,17 +67,22 @@ def keras_layer_norm(x, shifted=None):
         "layer norm over two axes": ("LayerNorm", lambda x: layer_norm(x, (1, 2), (2, 1)), X),
         "centred along another axis": ("ReduceMean Sub LayerNorm", lambda x: layer_norm(x, centre=(1,)), X),
         "spread along another axis": (
-            "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add", lambda x: layer_norm(x, (1,), (1,)), X,
+            "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add",
+            lambda x: layer_norm(x, (1,), (1,)),
+            X,
         ),
         "rms norm": ("LayerNorm", lambda x: SCALE * (x * (1 / op.Sqrt(mean(x**2) + 1e-6))), X),
         "rms norm by a power": ("LayerNorm", lambda x: x * (mean(x * x) + 1e-6) ** -0.5, X),
         "epsilon outside the root": ("Pow ReduceMean Sqrt Add Div", lambda x: x / (op.Sqrt(mean(x**2)) + 0.1), X),
         "keras": ("LayerNorm", keras_layer_norm, X),
         "keras with another mean": (
-            "ReduceMean Sub Mul ReduceMean Add Sqrt Reciprocal Mul Mul ReduceMean Mul Sub Add", keras_layer_norm, X, X + 1,
+            "ReduceMean Sub Mul ReduceMean Add Sqrt Reciprocal Mul Mul ReduceMean Mul Sub Add",
+            keras_layer_norm,
+            X,
+            X + 1,
         ),
         "integers are left alone": ("Mul Div", lambda x: x * 3 / 6, np.arange(9)),
     }
-)  # fmt: skip
+)
 def test_a_pattern_is_found_only_where_it_is_exact(remaining, build, inputs):
     assert operators(rewritten(build, inputs)) == remaining

@@ -39,34 +39,50 @@ def flat_product(x, *shape):
         "empty pieces go": ("Neg", lambda x: -op.Concat(*op.Split.all(x, count=2, sizes=(3, 0)), axis=0), (3, 2)),
         "a size is not -1": ("Neg", lambda x: -op.Expand(x, shape=minus_ones_kept(sizes(x, 0, [-1]))), ("2", 3)),
         "but arithmetic may be": (
-            "Shape Sub Equal Where Expand", lambda x: op.Expand(x, shape=minus_ones_kept(op.Shape(x) - 3)), ("2",),
+            "Shape Sub Equal Where Expand",
+            lambda x: op.Expand(x, shape=minus_ones_kept(op.Shape(x) - 3)),
+            ("2",),
         ),
         "a reversal is no no-op": ("Slice", lambda x: cut(x, -1, -9, -1), (2, 3)),
         "a 1 that adds an axis stays": ("Mul", lambda x: x * np.ones((1, 1), "f4"), (3,)),
         "0 - x stays": ("Sub", lambda x: 0 - x, (3,)),
         "padding that crops as much stays": ("Pad", lambda x: op.Pad(x, pads=(1, -1)), (3,)),
-        "a computed shape becomes fixed": ("Reshape", lambda x: op.Reshape(x, shape=sizes(x, 0, 1, [2, 3])), ("2", "5", 6)),
+        "a computed shape becomes fixed": (
+            "Reshape",
+            lambda x: op.Reshape(x, shape=sizes(x, 0, 1, [2, 3])),
+            ("2", "5", 6),
+        ),
         "also for an empty batch": ("Reshape", lambda x: op.Reshape(x, shape=sizes(x, 0, [2], 1)), ("0", "5", 2)),
         "swapped open sizes stay computed": (
-            "Shape Gather Gather Concat Reshape", lambda x: op.Reshape(x, shape=sizes(x, 1, 0)), ("2", "5"),
+            "Shape Gather Gather Concat Reshape",
+            lambda x: op.Reshape(x, shape=sizes(x, 1, 0)),
+            ("2", "5"),
         ),
         "reshapes merge": ("Reshape", lambda x: op.Flatten(op.Unsqueeze(x, axes=(1,))), ("2", 3, 4)),
         "a flattened product is unflattened": ("MatMul", lambda x: flat_product(x, 0, 1, [4]), ("2", "3", 6)),
         "but not into other rows": ("Reshape MatMul Reshape", lambda x: flat_product(x, 1, 0, [4]), (2, 3, 6)),
-        "a pick passes a split axis": ("Gather Reshape", lambda x: op.Gather(op.Reshape(x, shape=(0, 4, 2)), [1], axis=2), ("3", 8)),
+        "a pick passes a split axis": (
+            "Gather Reshape",
+            lambda x: op.Gather(op.Reshape(x, shape=(0, 4, 2)), [1], axis=2),
+            ("3", 8),
+        ),
         "but not a joined one": ("Reshape Gather", lambda x: op.Gather(op.Reshape(x, shape=(-1,)), [5, 1]), (3, 8)),
         "slices that tile become a split": ("Split", lambda x: (cut(x, 4, 99), cut(x, 0, 4)), ("2", 7)),
         "slices that overlap do not": ("Slice Slice", lambda x: (cut(x, 3, 99), cut(x, 0, 4)), (2, 7)),
         "a needless expand goes": ("Add", lambda x: x + op.Exp(op.Expand(noise(1), shape=op.Shape(x))), ("2", 3)),
         "a needed one stays": ("Expand Add", lambda a, b: a + op.Expand(b, shape=(2, 3)), (3,), (1,)),
         "a bias passes a reshape": (
-            "MatMul Tanh Reshape", lambda x: op.Tanh(op.Reshape(x @ matrix(6, 4), shape=(2, 3, 4)) + noise(4)), (6, 6),
+            "MatMul Tanh Reshape",
+            lambda x: op.Tanh(op.Reshape(x @ matrix(6, 4), shape=(2, 3, 4)) + noise(4)),
+            (6, 6),
         ),
         "but not one that changes the rows": (
-            "MatMul Reshape Add", lambda x: op.Reshape(x @ matrix(6, 4), shape=(4, 6)) + noise(6), (6, 6),
+            "MatMul Reshape Add",
+            lambda x: op.Reshape(x @ matrix(6, 4), shape=(4, 6)) + noise(6),
+            (6, 6),
         ),
     }
-)  # fmt: skip
+)
 def test_only_needless_layers_go(remaining, build, inputs):
     assert operators(rewritten(build, inputs)) == remaining
 
