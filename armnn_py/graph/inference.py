@@ -13,6 +13,7 @@ from armnn_py.graph.info import Array, TensorInfo
 from armnn_py.graph.layer import Tensor
 from armnn_py.graph.operator import REQUIRED, Operator, Rule
 
+MAX_RANK = 32  # NumPy allows 64, and some definitions add axes of their own.
 FOLLOW_LIMIT = 64  # Elements. Enough for any shape, list of axes or list of pads.
 
 RULE_FAULTS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
@@ -57,7 +58,10 @@ def apply_shape_rule(operator: Operator, shapes: Sequence[Shape | None], attribu
         result = operator.shape(*shapes, **attributes)
     except RULE_FAULTS as fault:
         raise GraphError(f"its operands or attributes are malformed ({fault})") from fault
-    return result if type(result) is list else [result]
+    shapes = _listed(result)
+    if any(shape and len(shape) > MAX_RANK for shape in shapes):
+        raise GraphError(f"its output has more than {MAX_RANK} dimensions")
+    return shapes
 
 
 def output_infos(

@@ -8,11 +8,11 @@ import numpy as np
 
 from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Array, Quantization, Tensor, TensorInfo
+from armnn_py.graph.inference import MAX_RANK
 from armnn_py.ops.quantization import checked_quantization
 from armnn_py.parsers.tflite.flatbuffer import Table, Tables, damaged, span
 from armnn_py.parsers.tflite.schema import TYPES, BufferField, QuantizationField, TensorField
 
-_MAX_RANK = 32
 _MAX_UNSTORED = 2**28  # Elements of a tensor that a few bytes of the file call into being: sparse weights, state.
 _HELD_AS = {"string": "object", "int4": "int8", "resource": "object", "variant": "object"}
 _SPARSE_INDEX_TYPES = {1: np.int32, 2: np.uint16, 3: np.uint8}
@@ -35,7 +35,7 @@ def read_tensor(table: Table, buffers: Tables) -> Tensor:
     )
     if code >= len(TYPES):
         raise UnsupportedError(f"Tensor {name!r} has the element type {code}, which is newer than this parser.")
-    if len(shape) > _MAX_RANK:
+    if len(shape) > MAX_RANK:
         raise damaged(f"tensor {name!r} has {len(shape)} dimensions")
     kind, index = TYPES[code], table.scalar(TensorField.BUFFER, "I")
     content = buffer_bytes(buffers.at(index, "buffer")) if index else b""

@@ -204,6 +204,11 @@ def test_every_truncation_is_an_error():
             armnn_py.parse(data[:length])
 
 
+def test_a_result_of_too_high_a_rank_is_an_error():
+    with pytest.raises(GraphError, match="32 dimensions"):
+        armnn_py.parse(write(Graph([Op("RESHAPE", [floats(1), [1] * 127])])))
+
+
 def test_a_subgraph_that_calls_itself_is_an_error():
     operands = [np.array([True]), floats(2)]
     graph = Graph([Op("IF", operands, np.float32, options("If", thenSubgraphIndex=1, elseSubgraphIndex=1))])
