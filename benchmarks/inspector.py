@@ -178,7 +178,8 @@ def memory(minutes: int = 10) -> None:
         for _ in range(12):
             terminal.press(next(views))
             terminal.read(4.7)
-        print(f"Minute {minute}: {terminal.resident_mib():.1f} MiB, {terminal.read(60, '[0-9,]+ runs ')}", flush=True)
+        state = terminal.read(120, "running · [0-9,]+ runs")
+        print(f"Minute {minute}: {terminal.resident_mib():.1f} MiB, {state}", flush=True)
     terminal.quit()
 
 

@@ -42,10 +42,10 @@ def picture(app: Inspector) -> Image.Image:
 async def main() -> None:
     options = Options(backends=["CpuAcc,CpuRef"], pin=["depthwise.conv=CpuRef"])
     app = Inspector(ModelSession(options))
-    async with app.run_test(size=(150, 44)) as pilot:
+    async with app.run_test(size=(176, 48)) as pilot:
         while app.main.status.busy:
             await pilot.pause(0.1)
-        await pilot.press("slash", *"depthwise", "enter", "escape", "c")
+        await pilot.press("slash", *"concat", "enter", "escape", "slash", *"depthwise.conv", "enter", "escape", "c")
         await pilot.pause(2)
         picture(app).quantize(256, dither=Image.Dither.NONE).save(TARGET, optimize=True)
 

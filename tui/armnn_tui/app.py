@@ -124,7 +124,7 @@ class Inspector(App[str]):
 
     def action_free(self) -> None:
         if self.main.snapshot and (loaded := self.main.snapshot.watch.loaded):
-            self.session.spawn(lambda: (loaded.free_working_memory(), self.session.wake.set()))
+            self.session.spawn(loaded.free_working_memory)
             self.notify("The working memory is released as soon as no run needs it.", timeout=2)
 
     def action_view(self, number: int) -> None:

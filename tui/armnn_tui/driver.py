@@ -73,8 +73,9 @@ class Driver:
         else:
             self.repeating = None
 
-    def warm_up(self, watch: Watch, spent: float) -> None:
-        """After a first run of `spent` seconds, run until the figures mean something. For a job to call."""
+    def warm_up(self, watch: Watch) -> None:
+        """After the first run, which also plans, run until the figures mean something. For a job to call."""
+        spent = 0.0
         for _ in range(_WARM_UP_RUNS):
             if spent > _WARM_UP_SECONDS or self.paused or self._interrupted:
                 return

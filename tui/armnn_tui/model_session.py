@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -104,13 +103,13 @@ class ModelSession(Session):
         if watch.inputs is not None:
             self.before = watch.poll()
             watch.forget_times()
-        self.options, watch.results, started = options, (), time.monotonic()
+        self.options, watch.results = options, ()
         watch.feed(arrays)
         self.announce("First run")
         outputs = watch.loaded.run(arrays)
         watch.results = summarize(outputs, watch.loaded.outputs, options.class_labels(self.network))
         watch.renew()
-        self.driver.warm_up(watch, time.monotonic() - started)
+        self.driver.warm_up(watch)
 
     def _reload(self, options: Options) -> None:
         self._place(options)

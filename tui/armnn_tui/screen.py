@@ -96,7 +96,7 @@ class MainScreen(Screen[None]):
         self.snapshot = new = next(
             (x for x in snapshots if x.watch is self._watch), snapshots[0] if snapshots else None
         )
-        self._watch = new and new.watch
+        self._watch = new.watch if new else None
         if new and self.selected not in new.layers:
             sources = old.layers[self.selected].sources if old and self.selected in old.layers else ()
             heirs = [layer for layer in new.placement.layers if set(sources) & set(layer.sources)]

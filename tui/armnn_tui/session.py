@@ -85,7 +85,11 @@ class Session:
         while not self._closed:
             self.wake.wait(_POLL_SECONDS)
             self.wake.clear()
-            status = self._look()
+            try:
+                status = self._look()
+            except Exception as fault:
+                self.post(Failed(f"The events could not be read. {explained(fault)}"))
+                continue
             if status != self._status:
                 self._status = status
                 if not self._told:

@@ -15,13 +15,15 @@ from armnn_tui.watch import Snapshot
 
 def title_line(title: str, snapshot: Snapshot | None, status: Status, colours: Palette, width: int) -> Text:
     left = Text.assemble((" armnn ", f"bold reverse {colours.accent}"), " ", (plain(title), "bold"))
+    right = Text.assemble(" ", _state(snapshot, status, colours), " ")
     if snapshot:
         if snapshot.watch.title != title:
             left.append(f" › {plain(snapshot.watch.title)}", "bold")
-        left.append("  " + ", ".join(map(brief, snapshot.placement.inputs[:3])), colours.muted)
-        for summary in [summary for summary in snapshot.watch.results if summary.top][:1]:
-            left.append(" → ", colours.muted).append(guessed(summary.top[0][0]), colours.good)
-    right = Text.assemble(" ", _state(snapshot, status, colours), " ")
+        inputs = "  " + ", ".join(map(brief, snapshot.placement.inputs[:3]))
+        result = next((f" → {guessed(each.top[0][0])}" for each in snapshot.watch.results if each.top), "")
+        if left.cell_len + len(inputs + result) + right.cell_len <= width:
+            left.append(inputs, colours.muted)
+        left.append(result, colours.good)
     return fitted(left, width - right.cell_len) + right
 
 

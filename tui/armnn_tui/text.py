@@ -11,7 +11,7 @@ from armnn_py.cli.text import plain
 from armnn_py.inputs import Guess
 from armnn_py.inspection import LayerReport, TensorReport
 
-_NUMBERED = re.compile(r"^(\D)\D*(\d+)$")  # As in stages.3, which is shortened to s3.
+_NUMBERED = re.compile(r"^(\D).*?[._a-z](\d+(?:\.\d+)*)(?:_\D*)?$")  # As in stages.3, which is shortened to s3.
 
 
 def fitted(text: Text, width: int) -> Text:
@@ -29,6 +29,8 @@ def clipped(text: str, width: int) -> str:
 
 def shortened(name: str, width: int) -> str:
     """A long path is told from its neighbours by its numbers and its end, so those are kept longest."""
+    if len(name) > width:
+        name = name.partition(";")[0]  # TFLite joins the names of the nodes that it fused.
     if len(name) <= width:
         return name
     *folders, last = name.split("/")
@@ -39,7 +41,7 @@ def shortened(name: str, width: int) -> str:
         folders = list(map(shorten, folders))
         if len(short := "…" + "/".join([*folders, last])) <= width:
             return short
-    while len(short) > width and (wordy := [folder for folder in folders if not _NUMBERED.search(folder)]):
+    while len(short) > width and (wordy := [folder for folder in folders if not folder[-1:].isdigit()]):
         folders.remove(wordy[0])
         short = "…" + "/".join([*folders, last])
     return short

@@ -39,7 +39,7 @@ class HelpDialog(Dialog[None]):
         self._actions = actions
 
     def content(self) -> ComposeResult:
-        colours, lines = palette(self), []
+        colours, lines = palette(self), list[Text]()
         actions = {self.app.get_key_display(binding): binding.tooltip for binding in self._actions}
         for heading, entries in {"Actions": actions, "Views": _IN_VIEWS, "Marks": _MARKS}.items():
             lines.append(Text("\n" * bool(lines) + heading, "bold"))

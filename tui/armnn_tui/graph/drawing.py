@@ -89,7 +89,7 @@ class Band:
             self._down(wire, x, y + 1, self._height)
 
     def _box(self, box: Box, look: Look) -> None:
-        top_left, top_right, bottom_left, bottom_right, across, upright, outlet = look.border
+        top_left, top_right, bottom_left, bottom_right, across, upright, outlet = tuple(look.border)
         width, colours = self._layout.box_width, self._colours
         frame = Style(color=look.colour, bgcolor=colours.selection if look.selected else None)
 

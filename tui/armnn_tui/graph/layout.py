@@ -72,7 +72,7 @@ class Layout:
 
     def __init__(self, nodes: Sequence[Node], columns: int, room: int) -> None:
         """Boxes are as wide as `room` allows, within limits."""
-        self._columns, self._room = columns, room
+        self._columns, self._room = range(-((columns - 1) // 2), columns // 2 + 1), room
         self.ranks: list[list[Box]] = []
         self.boxes: dict[Node, Box] = {}
         self._wires: dict[Hashable, Wire] = {}
@@ -103,6 +103,10 @@ class Layout:
                     ranks = [self._wires[other].source.rank for other in node.inputs if other in self._wires]
                     self._place(waiting[key], max(ranks, default=len(self.ranks) - 1))
             self._place(node, 0)
+        leftmost = min((column for _, column in self._cells), default=0)
+        for box in self.boxes.values():
+            box.column -= leftmost
+        self._cells = {(box.rank, box.column): box for box in self.boxes.values()}
         for rank in self.ranks:
             rank.sort(key=lambda box: box.column)
 
@@ -110,14 +114,14 @@ class Layout:
         inputs = [self._wires[key] for key in dict.fromkeys(node.inputs) if key in self._wires]
         nearest = max((wire.source for wire in inputs), key=lambda box: box.rank, default=None)
         rank = max(rank, nearest.rank + 1 if nearest else 0, len(self.ranks) - _LOOK_BACK)
-        while rank < len(self.ranks) and len(self.ranks[rank]) == self._columns:
+        while rank < len(self.ranks) and len(self.ranks[rank]) == len(self._columns):
             rank += 1
         if rank == len(self.ranks):
             self.ranks.append([])
-        # A join goes back to the leftmost of its branches, so that the graph does not drift sideways.
-        wish = min((wire.source.column for wire in inputs), default=0)
-        free = (column for column in range(self._columns) if (rank, column) not in self._cells)
-        box = Box(node, rank, min(free, key=lambda column: abs(column - wish)), inputs=inputs)
+        # A join goes back to the branch nearest the middle, so that the graph does not drift sideways.
+        wish = min((wire.source.column for wire in inputs), key=abs, default=0)
+        free = (column for column in self._columns if (rank, column) not in self._cells)
+        box = Box(node, rank, min(free, key=lambda column: (abs(column - wish), -column)), inputs=inputs)
         self.boxes[node] = self._cells[rank, box.column] = box
         self.ranks[rank].append(box)
         for wire in inputs:

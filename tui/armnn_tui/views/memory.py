@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import ClassVar
@@ -131,12 +130,15 @@ class MemoryView(View):
 
     def _log(self, snapshot: Snapshot) -> list[Entry]:
         """Acquires and releases stay in the log after the changes of place between them have dropped out."""
-        arenas = [Entry(event.end, event.kind, event.name, event.size) for event in reversed(snapshot.arena_events)]
-        arenas, changes = (
-            (x for x in entries if self.matches(x.kind, x.manager, x.what))
-            for entries in (arenas, self._place_changes(snapshot))
+
+        def found(entries: Iterable[Entry]) -> Iterator[Entry]:
+            return (entry for entry in entries if self.matches(entry.kind, entry.manager, entry.what))
+
+        arenas = found(
+            Entry(event.end, event.kind, event.name, event.size) for event in reversed(snapshot.arena_events)
         )
-        return list(heapq.merge(arenas, islice(changes, _LOGGED_CHANGES), key=lambda entry: -entry.time))
+        changes = islice(found(self._place_changes(snapshot)), _LOGGED_CHANGES)
+        return sorted([*arenas, *changes], key=lambda entry: -entry.time)
 
     def _place_changes(self, snapshot: Snapshot) -> Iterator[Entry]:
         if self._changes[0] is not snapshot.memory:

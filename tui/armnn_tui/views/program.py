@@ -42,7 +42,7 @@ class ProgramView(View):
                 "Median",
                 9,
                 lambda x: duration(x.latency.p50) if x.latency else "",
-                lambda x: x.latency and x.latency.p50,
+                lambda x: x.latency.p50 if x.latency else 0,
             ),
             Column(
                 "Weights",
