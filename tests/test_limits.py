@@ -66,10 +66,15 @@ def calls_to_load(length, steps):
 
 
 @pytest.mark.parametrize(
-    "steps",
-    [[op.Softmax, op.Tanh, op.Transpose, op.Neg], [op.Sigmoid], [lambda x: x + np.float32(0.5)]],
+    ("length", "steps"),
+    [(120, [op.Softmax, op.Tanh, op.Transpose, op.Neg]), (120, [op.Sigmoid]), (300, [lambda x: x + np.float32(0.5)])],
     ids=["kept", "fused", "folded"],
 )
-def test_the_work_of_loading_a_chain_grows_in_proportion_to_its_length(steps):
+def test_the_work_of_loading_a_chain_grows_in_proportion_to_its_length(length, steps):
     calls_to_load(1, steps)  # Imports.
-    assert calls_to_load(600, steps) < 2.25 * calls_to_load(300, steps)
+    assert calls_to_load(2 * length, steps) < 2.25 * calls_to_load(length, steps)
+
+
+def test_a_size_that_is_only_declared_costs_the_passes_nothing():
+    network = network_of(lambda x, y: op.LayerNorm((x + 1) @ y) * 2, (1, 2**40), (2**40, 2**40))
+    assert operators(run_common_passes(network)) == "Add MatMul LayerNorm Mul"

@@ -21,7 +21,7 @@ class DuplicateFinder:
             *map(_identity, layer.inputs),
             *layer.attributes.items(),
             *layer.parameters.items(),
-            *[tensor.info.quantization or tensor.dtype for tensor in layer.outputs],
+            *[(tensor.dtype, tensor.info.quantization) for tensor in layer.outputs],
         )
         try:
             first = self._seen.get(key)

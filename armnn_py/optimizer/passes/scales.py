@@ -17,6 +17,7 @@ from armnn_py.graph import Array, Layer, Replacement, Rewriter, Tensor, constant
 from armnn_py.optimizer.passes.matching import as_line, either_way, is_real
 
 _WEIGHTED = ("Conv", "ConvTranspose", "MatMul", "LayerNorm")
+_MOST_VALUES = 1 << 23  # Of weights that are copied to be scaled. Larger ones are often shared with an embedding.
 _MODERATE = 1e12  # Scales stay within this factor of 1, so that folding one makes no weight overflow or vanish.
 
 
@@ -55,7 +56,7 @@ def _as_step(layer: Layer | None) -> Step | None:
         value, channels = other.value, x.shape[-1:]
         if value is None or x.shape != layer.output.shape or not isinstance(channels[0], int) or not value.size:
             continue
-        if value.size not in (1, *value.shape[-1:]) or not np.isfinite(value).all():
+        if channels[0] > _MOST_VALUES or value.size not in (1, *value.shape[-1:]) or not np.isfinite(value).all():
             continue
         vector = np.broadcast_to(value.reshape(-1), channels[0]).astype(np.float64)
         if layer.op in ("Add", "Sub"):
@@ -66,15 +67,17 @@ def _as_step(layer: Layer | None) -> Step | None:
     return None
 
 
-def _takes_steps(layer: Layer) -> bool:
+def _takes(layer: Layer, step: Step) -> bool:
     """Whether the layer has a bias, or room for one, that is the last thing added to each channel."""
     if not is_real(layer) or layer.attributes.get("epilogue"):
         return False
     bias = layer.optional_input(2)
     if layer.op == "LayerNorm":
-        return all(tensor.value is not None for tensor in layer.operands[1:])
-    is_matrix = layer.input(1).value is not None and layer.input(1).rank >= 2
-    return is_matrix and (bias is None or bias.value is not None)
+        is_last = layer.attributes["axis"] in (-1, layer.output.rank - 1)
+        return is_last and all(tensor.value is not None for tensor in layer.operands[1:])
+    if (weights := layer.input(1).value) is None or weights.ndim < 2 or (bias and bias.value is None):
+        return False
+    return step.scale is None or weights.size <= _MOST_VALUES
 
 
 def _values(layer: Layer, index: int, absent: float) -> Any:
@@ -90,7 +93,7 @@ def _changed(layer: Layer, index: int, values: Array) -> Tensor:
 def fold_into_producer(layer: Layer, rewriter: Rewriter) -> Replacement:
     if layer.op not in ("Add", "Sub", "Mul", "Div") or not any(rewriter.sole(t, *_WEIGHTED) for t in layer.inputs):
         return None
-    if not (step := _as_step(layer)) or not (main := rewriter.sole(step.x, *_WEIGHTED)) or not _takes_steps(main):
+    if not (step := _as_step(layer)) or not (main := rewriter.sole(step.x, *_WEIGHTED)) or not _takes(main, step):
         return None
     weights, bias, dtype = main.optional_input(1), main.optional_input(2), step.x.dtype
     if dtype.itemsize < 4 and (weights if step.shift is None else bias):
@@ -108,7 +111,7 @@ def fold_into_reader(layer: Layer, rewriter: Rewriter) -> Replacement:
     if layer.op not in ("Conv", "MatMul") or not (step := _as_step(rewriter.sole(layer.input(0)))):
         return None
     weights, bias, dtype = _values(layer, 1, 1), layer.optional_input(2), step.x.dtype
-    if not _takes_steps(layer) or dtype.itemsize < 4 or not weights.size or (layer.op == "MatMul" and weights.ndim > 2):
+    if not _takes(layer, step) or dtype.itemsize < 4 or not weights.size or (layer.op == "MatMul" and weights.ndim > 2):
         return None
     vector = step.shift if step.scale is None else step.scale.astype(dtype)
     assert vector is not None

@@ -8,6 +8,7 @@ MatMul(Flatten(Transpose(x)), w)            ->  MatMul(Flatten(x), w with its ro
 Transpose(x) that moves only axes of size 1 ->  Reshape(x)
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -131,9 +132,9 @@ def _shuffle(x: Tensor, group: Group, rewriter: Rewriter) -> Array | None:
     was_one_axis = any(
         len(split.before) == 1 and split.after == axes for split in axis_groups(splitting.input(0).shape, x.shape)
     )
-    if not was_one_axis or np.prod(sizes) > INDEX_LIMIT:
+    if not was_one_axis or math.prod(sizes) > INDEX_LIMIT:
         return None
-    return np.arange(np.prod(sizes)).reshape(sizes).transpose([axes.index(axis) for axis in group.before]).ravel()
+    return np.arange(math.prod(sizes)).reshape(sizes).transpose([axes.index(axis) for axis in group.before]).ravel()
 
 
 def fold_flattening(layer: Layer, rewriter: Rewriter) -> Replacement:
@@ -145,7 +146,7 @@ def fold_flattening(layer: Layer, rewriter: Rewriter) -> Replacement:
     if not (inner := transpose_behind(flattening.input(0), rewriter)) or flattening.output.rank != 2:
         return None
     x, order = inner.input(0), order_of(inner)
-    if order[0] != 0 or not is_fixed(x.shape[1:]) or np.prod(sizes := list(map(int, x.shape[1:]))) != len(rows):
+    if order[0] != 0 or not is_fixed(x.shape[1:]) or math.prod(sizes := list(map(int, x.shape[1:]))) != len(rows):
         return None
     met = np.arange(len(rows)).reshape(1, *sizes).transpose(order).ravel()
     reordered = constant(rows[np.argsort(met)], name=weights.name, quantization=scales)

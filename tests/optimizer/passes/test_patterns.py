@@ -64,7 +64,7 @@ def keras_layer_norm(x, shifted=None):
         "clips merge": ("Clip", lambda x: op.Clip(op.Relu(x), low=-1, high=2), X),
         "clips that miss each other": ("Relu Clip", lambda x: op.Clip(op.Relu(x), high=-1), X),
         "layer norm": ("LayerNorm", layer_norm, X),
-        "layer norm over two axes": ("LayerNorm", lambda x: layer_norm(x, (1, 2), (2, 1)), X),
+        "layer norm over two axes": ("LayerNorm Mul Add", lambda x: layer_norm(x, (1, 2), (2, 1)), X),
         "centred along another axis": ("ReduceMean Sub LayerNorm", lambda x: layer_norm(x, centre=(1,)), X),
         "spread along another axis": (
             "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add",

@@ -4,8 +4,9 @@ import numpy as np
 from support.graphs import matrix, network_of, noise, op
 from support.rewrites import operators, rewrites, rewritten
 
-from armnn_py import Quantization
+from armnn_py import Quantization, TensorInfo
 from armnn_py.graph import constant
+from armnn_py.ops.quantization import converted
 from armnn_py.optimizer.passes import run_common_passes
 
 
@@ -106,3 +107,8 @@ def test_random_layers_are_neither_folded_nor_merged():
 
 def test_a_layer_that_would_fail_is_left_for_the_run():
     assert operators(run_common_passes(network_of(lambda: constant([1]) / constant([0])))) == "Div"
+
+
+def test_conversions_to_different_types_with_the_same_scale_are_not_duplicates():
+    stored = [TensorInfo(None, dtype, Quantization((0.5,), (0,))) for dtype in (np.int8, np.uint8)]
+    assert operators(rewritten(lambda x: [converted(x, info) for info in stored], [(9,)])) == "Quantize Quantize"
