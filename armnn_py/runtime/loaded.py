@@ -121,7 +121,7 @@ class LoadedNetwork:
             inputs = self._by_name(inputs)
         values = self._values(inputs)
         if self.input_hook:
-            self.input_hook(inputs)
+            self.input_hook({name: values[tensor] for name, tensor, _ in self._feeds})
         targets = None if out is None else self._targets(out, inputs, values)
         context = self._take_context()
         try:
