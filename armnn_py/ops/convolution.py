@@ -1,4 +1,7 @@
-"""Convolution, channels last: the input is [batch, *spatial, channels], the weights [outputs, *kernel, channels/groups]."""
+"""Convolution, channels last.
+
+The input is [batch, *spatial, channels], and the weights are [outputs, *kernel, channels / groups].
+"""
 
 import itertools
 from collections.abc import Callable
@@ -54,8 +57,10 @@ def conv(
     epilogue: Chain | None = None,
 ) -> Array:
     spacing = {"strides": strides, "dilations": dilations, "pads": pads, "auto_pad": auto_pad}
-    window, wide = sliding_window(x.shape[1:-1], weights.shape[1:-1], spacing), widened(weights)
-    total = sum(_mix_channels(met, wide[(slice(None), *tap)], groups) for tap, met in taps(widened(x), window, 0))
+    window, wide = sliding_window(x.shape[1:-1], weights.shape[1:-1], spacing), np.moveaxis(widened(weights), 0, -2)
+    total: Any = 0
+    for tap, met in taps(widened(x), window, 0):
+        total += _mix_channels(met, wide[tap], groups)
     return finished(np.asarray(total + (0 if bias is None else bias)).astype(x.dtype), operands, epilogue)
 
 
@@ -76,12 +81,12 @@ def conv_transpose(
 ) -> Array:
     spacing = {"strides": strides, "dilations": dilations, "pads": pads, "auto_pad": auto_pad}
     spacing |= {"output_padding": output_padding, "output_shape": output_shape}
-    window, wide = transposed_window(x.shape[1:-1], weights.shape[1:-1], spacing), widened(weights)
+    window, wide = transposed_window(x.shape[1:-1], weights.shape[1:-1], spacing), np.moveaxis(widened(weights), 0, -2)
     axes = list(zip(x.shape[1:-1], window.strides, window.kernel, window.dilations, strict=True))
     crop = [slice(start, start + count) for start, count in zip(window.before, window.output, strict=True)]
     full = [max(n * s + k * d, part.stop) for (n, s, k, d), part in zip(axes, crop, strict=True)]
     total = np.zeros((len(x), *full, len(weights)), wide.dtype)
     for tap in itertools.product(*map(range, window.kernel)):
         reached = [slice(t * d, t * d + n * s, s) for t, (n, s, _, d) in zip(tap, axes, strict=True)]
-        total[(slice(None), *reached)] += _mix_channels(widened(x), wide[(slice(None), *tap)], groups)
+        total[(slice(None), *reached)] += _mix_channels(widened(x), wide[tap], groups)
     return finished((total[(slice(None), *crop)] + (0 if bias is None else bias)).astype(x.dtype), operands, epilogue)

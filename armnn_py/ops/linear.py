@@ -60,7 +60,8 @@ def _attention_shape(
         raise GraphError(f"{heads} heads cannot share {key_heads} keys")
     agree(q[3], k[3], "the depths of queries and keys")
     scores = (broadcast(q[:1], k[:1])[0], heads, q[2], agree(k[2], v[2], "the numbers of keys and values"))
-    batch, _, length, keys = broadcast(scores, mask or ())
+    batch, masked_heads, length, keys = broadcast(scores, mask or ())
+    agree(masked_heads, heads, "the numbers of heads in the scores and in the mask")
     agree(keys, scores[3], "the numbers of keys and of mask columns")
     return broadcast((batch,), v[:1])[0], length, heads * v[3]
 

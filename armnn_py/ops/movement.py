@@ -67,7 +67,9 @@ def split(x: Array, *, count: int, axis: int = 0, sizes: Ints | None = None) -> 
     return np.split(x, ends[:-1], axis)
 
 
-def slice_ranges(shape: Sequence[int], *, starts: Ints, ends: Ints, axes: Ints | None, steps: Ints | None) -> list[range]:
+def slice_ranges(
+    shape: Sequence[int], *, starts: Ints, ends: Ints, axes: Ints | None, steps: Ints | None
+) -> list[range]:
     """The indices that a Slice takes along each axis."""
     ranges = [range(size) for size in shape]
     for axis, start, end, step in _cuts(len(shape), starts, ends, axes, steps):

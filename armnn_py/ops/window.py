@@ -1,7 +1,7 @@
 """Where a sliding window lies: the geometry that convolution and pooling share."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +32,7 @@ class Window:
         )  # fmt: skip
 
 
-def sliding_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: dict[str, Any] | Any) -> Window:
+def sliding_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: Mapping[str, Any]) -> Window:
     """The window of a convolution or pooling layer over spatial `sizes`.
 
     The attributes are `strides`, `dilations`, `pads` (all beginnings, then all ends), `auto_pad` (None,
@@ -63,7 +63,7 @@ def sliding_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: dict
     return Window(tuple(kernel), strides, dilations, tuple(before), tuple(after), tuple(output))
 
 
-def transposed_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: dict[str, Any] | Any) -> Window:
+def transposed_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: Mapping[str, Any]) -> Window:
     """The window of a transposed convolution: input i adds to the outputs at i * stride - before + tap * dilation.
 
     It also reads `output_padding` and `output_shape`. Padding comes out negative if the output is enlarged.

@@ -21,7 +21,7 @@ ctypedef struct Heads:
     Py_ssize_t batch, head, position
 
 
-cdef inline const float* head_of(const Heads* x, Py_ssize_t batch, Py_ssize_t head, Py_ssize_t position) noexcept nogil:
+cdef inline float* head_of(const Heads* x, Py_ssize_t batch, Py_ssize_t head, Py_ssize_t position) noexcept nogil:
     return floats(x.data) + batch * x.batch + head * x.head + position * x.position
 
 
@@ -83,13 +83,16 @@ cdef class Attention(Step):
         return Heads(self.operand(operand[0]), operand[1], operand[2], operand[3])
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Py_ssize_t batch = task // self.tasks_per_head // self.heads, head = task // self.tasks_per_head % self.heads
+        cdef Py_ssize_t batch = task // self.tasks_per_head // self.heads
+        cdef Py_ssize_t head = task // self.tasks_per_head % self.heads
         cdef Py_ssize_t count, first = task % self.tasks_per_head * self.task_queries
         cdef Py_ssize_t end = min(first + self.task_queries, self.queries), key_head = head // self.heads_per_key
         cdef float* keys = floats(self.scratch) + worker * self.worker_floats
         cdef float* values = keys + self.key_floats
-        pack_panels(head_of(&self.key, batch, key_head, 0), 1, self.key.position, self.depth, self.keys, self.scale, keys)
-        pack_panels(head_of(&self.value, batch, key_head, 0), self.value.position, 1, self.keys, self.value_depth, 1, values)
+        cdef const float* source = head_of(&self.key, batch, key_head, 0)
+        pack_panels(source, 1, self.key.position, self.depth, self.keys, self.scale, keys)
+        source = head_of(&self.value, batch, key_head, 0)
+        pack_panels(source, self.value.position, 1, self.keys, self.value_depth, 1, values)
         while first < end:
             count = min(end - first, <Py_ssize_t>QUERIES)
             self.attend(batch, head, first, count, keys, values, values + self.value_floats)
@@ -125,8 +128,9 @@ cdef class Attention(Step):
                     totals[row] *= factor
                 totals[row] += total
             t = plain_tiles(values + key * PANEL, width, pitch)
-            t.panel_stride, t.out, t.out_pitch, t.residual, t.residual_pitch = self.keys * PANEL, sums, pitch, sums, pitch
+            t.panel_stride, t.out, t.out_pitch = self.keys * PANEL, sums, pitch
+            t.residual, t.residual_pitch = sums, pitch
             multiply_matrix(&t, scores, SCORE_PITCH, count)
         for row in range(count):
             factor = 1 / totals[row] if self.keys else 0
-            scale_row(sums + row * pitch, <float*>head_of(&self.out, batch, head, first + row), self.value_depth, factor)
+            scale_row(sums + row * pitch, head_of(&self.out, batch, head, first + row), self.value_depth, factor)

@@ -7,7 +7,7 @@ address is a constant away from the next, no window needs a test for the edge, a
 from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, floats
 from simd cimport (
-    LANES, accumulate, clamp, load, load_some, pieces, splat, store, store_some, vfloat
+    LANES, accumulate, clamp, even_size, load, load_some, pieces, round_up, splat, store, store_some, vfloat
 )
 
 cdef enum:
@@ -51,12 +51,12 @@ cdef inline void convolve_strip(
 ) noexcept nogil:
     """A `side` of 0 stands for any kernel, stride and dilation."""
     cdef vfloat sums[STRIP]
-    cdef Py_ssize_t row, tap, pitch = t.out_pitch
+    cdef Py_ssize_t tap, pitch = t.out_pitch
     cdef float low = t.low, high = t.high
     cdef int pixel
     for pixel in range(STRIP):
         sums[pixel] = load(weights)
-    for row in range(side if side == 3 else w.kernel_height):
+    for _ in range(side if side == 3 else w.kernel_height):
         if side:
             add_kernel_row(sums, x, weights + LINE, side, stride)
             weights += side * LINE
@@ -77,8 +77,8 @@ cdef inline void convolve_strip(
 
 
 cdef inline void convolve_tile(Tile t, Sliding w, int side, int stride) noexcept nogil:
-    cdef Py_ssize_t row, column, lane
-    for row in range(t.rows):
+    cdef Py_ssize_t column, lane
+    for _ in range(t.rows):
         for column from 0 <= column < t.columns by STRIP:
             for lane from 0 <= lane < t.channels by LANES:
                 convolve_strip(
@@ -108,16 +108,22 @@ cdef void convolve(const Tile* t, const Sliding* w) noexcept nogil:
 cdef inline void copy_pixels(
     const float* x, Py_ssize_t pitch, float* plane, Py_ssize_t pixels, Py_ssize_t channels
 ) noexcept nogil:
-    cdef Py_ssize_t pixel, lane
-    for pixel in range(pixels):
+    cdef Py_ssize_t lane
+    for _ in range(pixels):
         for lane from 0 <= lane < channels by LANES:
             store(plane + lane, load_some(x + lane, channels - lane))
         x += pitch
         plane += LINE
 
 
-cdef inline Py_ssize_t reach(Py_ssize_t outputs, Py_ssize_t stride, Py_ssize_t taps, Py_ssize_t dilation) noexcept nogil:
-    return (outputs - 1) * stride + (taps - 1) * dilation + 1
+cdef inline void clear(float* plane, Py_ssize_t pixels) noexcept nogil:
+    cdef Py_ssize_t i
+    for i from 0 <= i < pixels * LINE by LANES:
+        store(plane + i, splat(0))
+
+
+cdef inline Py_ssize_t rows_read(const Sliding* w, Py_ssize_t outputs) noexcept nogil:
+    return (outputs - 1) * w.stride_y + (w.kernel_height - 1) * w.dilation_y + 1
 
 
 cdef class Depthwise(Step):
@@ -130,51 +136,56 @@ cdef class Depthwise(Step):
     cdef Py_ssize_t channels, tile_rows, tile_columns, tiles_down, tiles_across, task_channels, channel_blocks
     cdef Py_ssize_t plane_columns, plane_floats
 
-    def __init__(self, x, const float[:, :, ::1] weights, out, Epilogue epilogue not None, window, int threads, scratch):
+    def __init__(self, x, const float[:, :, ::1] weights, out, Epilogue epilogue not None, window, threads, scratch):
         self.x, self.out, self.weights, self.epilogue = self.operand(x), self.operand(out), weights, epilogue
         self.window, self.channels = sliding(x.shape, window), x.shape[len(x.shape) - 1]
-        cdef Sliding* w = &self.window
-        cdef Py_ssize_t lines = pieces(self.channels, LINE), taps = w.kernel_height * w.kernel_width
-        if (weights.shape[0], weights.shape[1], weights.shape[2]) != (lines, taps + 1, LINE):
+        cdef Py_ssize_t taps = self.window.kernel_height * self.window.kernel_width
+        if (weights.shape[0], weights.shape[1], weights.shape[2]) != (pieces(self.channels, LINE), taps + 1, LINE):
             raise ValueError("the weights do not fit the layer")
-        cdef Py_ssize_t strips = pieces(w.out_width, STRIP), most = 8 if w.out_height < 4 else 4 if w.stride_x == 1 else 2
-        self.tile_columns = pieces(strips, pieces(strips, most)) * STRIP
-        self.plane_columns = reach(self.tile_columns, w.stride_x, w.kernel_width, w.dilation_x)
-        cdef Py_ssize_t margin = reach(1, 1, w.kernel_height, w.dilation_y)
-        cdef Py_ssize_t rows = max((PLANE_PIXELS // self.plane_columns - margin) // w.stride_y + 1, 2 * margin // w.stride_y, 1)
-        self.tile_rows = pieces(w.out_height, pieces(w.out_height, rows))
-        self.tiles_down, self.tiles_across = pieces(w.out_height, self.tile_rows), pieces(w.out_width, self.tile_columns)
-        cdef Py_ssize_t tiles = w.batch * self.tiles_down * self.tiles_across, blocks = 1
-        if threads > 1:
-            blocks = min(pieces(4 * threads, tiles), self.tile_rows * self.tile_columns * self.channels * taps // TASK_WORK)
-        self.task_channels = pieces(lines, max(blocks, 1)) * LINE
+        self.cut(threads, taps)
+        self.scratch = self.operand(scratch(threads * self.plane_floats * 4))
+
+    cdef cut(self, int threads, Py_ssize_t taps):
+        """A task is a tile, or where there are too few for the threads, some of a tile's channels."""
+        cdef const Sliding* w = &self.window
+        cdef Py_ssize_t strips = 8 if w.out_height < 4 else 4 if w.stride_x == 1 else 2, margin = rows_read(w, 1)
+        self.tile_columns = even_size(pieces(w.out_width, STRIP), strips) * STRIP
+        self.plane_columns = (self.tile_columns - 1) * w.stride_x + (w.kernel_width - 1) * w.dilation_x + 1
+        cdef Py_ssize_t rows = max(PLANE_PIXELS // self.plane_columns - margin, 2 * margin - 1) // w.stride_y + 1
+        self.tile_rows = even_size(w.out_height, rows)
+        self.plane_floats = rows_read(w, self.tile_rows) * self.plane_columns * LINE
+        self.tiles_down = pieces(w.out_height, self.tile_rows)
+        self.tiles_across = pieces(w.out_width, self.tile_columns)
+        cdef Py_ssize_t tiles = w.batch * self.tiles_down * self.tiles_across
+        cdef Py_ssize_t work = self.tile_rows * self.tile_columns * self.channels * taps
+        cdef Py_ssize_t blocks = max(1, min(pieces(4 * threads, tiles), work // TASK_WORK)) if threads > 1 else 1
+        self.task_channels = round_up(pieces(self.channels, blocks), LINE)
         self.channel_blocks = pieces(self.channels, self.task_channels)
         self.tasks = tiles * self.channel_blocks
-        self.plane_floats = reach(self.tile_rows, w.stride_y, w.kernel_height, w.dilation_y) * self.plane_columns * LINE
-        self.scratch = self.operand(scratch(threads * self.plane_floats * 4))
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Sliding w = self.window
         cdef Py_ssize_t tile = task // self.channel_blocks, start = task % self.channel_blocks * self.task_channels
-        cdef Py_ssize_t end = min(start + self.task_channels, self.channels), image = tile // self.tiles_across // self.tiles_down
-        cdef Py_ssize_t y = tile // self.tiles_across % self.tiles_down * self.tile_rows
+        cdef Py_ssize_t end = min(start + self.task_channels, self.channels), band = tile // self.tiles_across
+        cdef Py_ssize_t image = band // self.tiles_down, y = band % self.tiles_down * self.tile_rows
         cdef Py_ssize_t x = tile % self.tiles_across * self.tile_columns, pitch = self.x.pitch
         cdef Py_ssize_t top = y * w.stride_y - w.top, left = x * w.stride_x - w.left, row, channel, i
         cdef Py_ssize_t pixel = (image * w.out_height + y) * w.out_width + x
         cdef float* plane = floats(self.scratch) + worker * self.plane_floats
+        cdef float* out = floats(self.out) + pixel * self.out.pitch
         cdef Tile t = Tile(
             min(self.tile_rows, w.out_height - y), min(self.tile_columns, w.out_width - x), 0, plane,
             self.plane_columns * LINE, NULL, NULL, self.out.pitch, w.out_width * self.out.pitch,
             self.epilogue.low, self.epilogue.high,
         )
         # The part of the plane that is inside the image. The rest is zeroed once, and serves every line.
-        cdef Py_ssize_t height = reach(t.rows, w.stride_y, w.kernel_height, w.dilation_y)
-        cdef Py_ssize_t first_row = max(0, -top), end_row = min(height, w.height - top)
+        cdef Py_ssize_t first_row = max(0, -top), end_row = min(rows_read(&w, t.rows), w.height - top)
         cdef Py_ssize_t first = min(max(0, -left), self.plane_columns)
         cdef Py_ssize_t count = max(0, min(self.plane_columns, w.width - left) - first)
-        for row in range(height):
+        for row in range(rows_read(&w, t.rows)):
             clear(plane + row * t.plane_pitch, first if first_row <= row < end_row else first + count)
             clear(plane + row * t.plane_pitch + (first + count) * LINE, self.plane_columns - first - count)
+
         cdef const float* source = floats(self.x) + ((image * w.height + top) * w.width + left + first) * pitch
         for channel from start <= channel < end by LINE:
             t.channels = min(<Py_ssize_t>LINE, end - channel)
@@ -184,16 +195,9 @@ cdef class Depthwise(Step):
                     copy_pixels(source + i, pitch, plane + row * t.plane_pitch + first * LINE, count, LINE)
                 else:
                     copy_pixels(source + i, pitch, plane + row * t.plane_pitch + first * LINE, count, t.channels)
-            t.weights, t.out = &self.weights[channel // LINE, 0, 0], floats(self.out) + pixel * t.out_pitch + channel
+            t.weights, t.out = &self.weights[channel // LINE, 0, 0], out + channel
             convolve(&t, &w)
-        if self.epilogue.more:
-            for row in range(t.rows):
-                i = pixel + row * w.out_width
-                self.epilogue.finish(floats(self.out) + i * t.out_pitch + start, t.out_pitch, i, start, t.columns, end - start)
+        for row in range(t.rows if self.epilogue.more else 0):
+            i = row * w.out_width
+            self.epilogue.finish(out + i * t.out_pitch + start, t.out_pitch, pixel + i, start, t.columns, end - start)
         return 0
-
-
-cdef inline void clear(float* plane, Py_ssize_t pixels) noexcept nogil:
-    cdef Py_ssize_t i
-    for i from 0 <= i < pixels * LINE by LANES:
-        store(plane + i, splat(0))

@@ -110,9 +110,10 @@ cdef float evaluate_one(int operation, float a, float b) noexcept nogil:
 cdef extern from * nogil:
     """
     #define CASE(n, f, ...) case n: f(n, __VA_ARGS__); break;
-    #define CASES(n, ...) CASE(n, __VA_ARGS__) CASE(n + 1, __VA_ARGS__) CASE(n + 2, __VA_ARGS__) CASE(n + 3, __VA_ARGS__)
-    #define for_constant(f, n, ...) switch (n) { CASES(0, f, __VA_ARGS__) CASES(4, f, __VA_ARGS__) \\
-        CASES(8, f, __VA_ARGS__) CASES(12, f, __VA_ARGS__) CASES(16, f, __VA_ARGS__) CASES(20, f, __VA_ARGS__) }
+    #define CASES_2(n, ...) CASE(n, __VA_ARGS__) CASE(n + 1, __VA_ARGS__)
+    #define CASES_6(n, ...) CASES_2(n, __VA_ARGS__) CASES_2(n + 2, __VA_ARGS__) CASES_2(n + 4, __VA_ARGS__)
+    #define CASES_12(n, ...) CASES_6(n, __VA_ARGS__) CASES_6(n + 6, __VA_ARGS__)
+    #define for_constant(f, n, ...) switch (n) { CASES_12(0, f, __VA_ARGS__) CASES_12(12, f, __VA_ARGS__) }
     """
     # Calls f(n, ...) with n, which is below 24, as a constant.
     void for_constant(...)
@@ -126,12 +127,13 @@ cdef inline void sweep(
     cdef View a = views[0], b = views[1], c = views[2]
     cdef vfloat result, scale = splat(it.scale), shift = splat(it.shift)
     cdef float alpha = it.alpha, beta = it.beta
-    cdef Py_ssize_t row, i, rest = columns % LANES
-    for row in range(rows):
+    cdef Py_ssize_t i, rest = columns % LANES
+    for _ in range(rows):
         i = 0
         while i < columns - rest:
             result = evaluate(
-                operation, load(a.start + i * a.step), load(b.start + i * b.step), load(c.start + i * c.step), alpha, beta
+                operation, load(a.start + i * a.step), load(b.start + i * b.step), load(c.start + i * c.step),
+                alpha, beta,
             )
             store(out + i, result * scale + shift)
             i += LANES

@@ -60,7 +60,10 @@ cdef inline vfloat error_function(vfloat x) noexcept nogil:
 
 
 cdef inline vfloat gelu(vfloat x) noexcept nogil:
-    """max(x, 0) - |x| Φ(-|x|), with log2 Φ fitted, since 1 + erf would cancel in the tail. Within 5e-7 absolutely."""
+    """max(x, 0) - |x| Φ(-|x|), with log2 Φ fitted, since 1 + erf would cancel in the tail.
+
+    Within 5e-7, plus the rounding of the result.
+    """
     cdef vfloat whole, t = at_most(magnitude(x), splat(6))
     cdef vfloat p = (splat(2.84311703e-5) * t - splat(0.000715612906)) * t + splat(0.00787546814)
     p = (((p * t - splat(0.0530708151)) * t - splat(0.459026903)) * t - splat(1.15112336)) * t - splat(1)

@@ -4,7 +4,7 @@ from libc.string cimport memcpy, memset
 
 from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, address, floats
-from simd cimport round_up, share
+from simd cimport even_size, round_up, share
 
 from array import array
 
@@ -46,24 +46,24 @@ cdef class Product(Step):
 
     cdef cut(self, int threads):
         """Threads divide whichever of rows and weights is larger, so that each reads less of it."""
-        cdef Py_ssize_t depth = max(self.depth, 1), panels = pieces(self.columns, PANEL)
-        cdef Py_ssize_t tiles = pieces(self.rows, TILE_ROWS), work = max(self.rows, 8) * depth * panels * PANEL
+        cdef Py_ssize_t unit = 4 * PANEL if self.rows == 1 else PANEL  # A single row takes several panels at once.
+        cdef Py_ssize_t depth = max(self.depth, 1), units = pieces(self.columns, unit)
+        cdef Py_ssize_t tiles = pieces(self.rows, TILE_ROWS), work = max(self.rows, 8) * depth * units * unit
         cdef Py_ssize_t wanted = 1 if threads == 1 else pieces(threads * TASKS_PER_THREAD, self.batches.shape[0])
-        cdef Py_ssize_t group = max(GROUP_FLOATS // (depth * PANEL), 4 if self.rows == 1 else 1)
+        cdef Py_ssize_t down = pieces(tiles, max(BLOCK_FLOATS // (depth * TILE_ROWS), 16)), across
         wanted = max(1, min(wanted, work // TASK_WORK))
         self.by_rows = self.rows > self.columns
-        self.row_blocks = pieces(tiles, max(BLOCK_FLOATS // (depth * TILE_ROWS), 16))
         if self.by_rows:
-            self.row_blocks = max(self.row_blocks, min(wanted, tiles // 8))
-            self.column_blocks = min(panels, pieces(wanted, self.row_blocks))
+            down = max(down, min(wanted, tiles // 8))
+            across = min(units, pieces(wanted, down))
         else:
-            self.row_blocks = min(self.row_blocks, pieces(tiles, 48))
-            self.column_blocks = min(pieces(panels, 4) if self.rows == 1 else panels, wanted)
-            self.row_blocks = max(self.row_blocks, min(tiles // 2, wanted // self.column_blocks))
-        self.block_rows = pieces(tiles, self.row_blocks) * TILE_ROWS
-        self.block_columns = round_up(pieces(panels, self.column_blocks), 4 if self.rows == 1 else 1) * PANEL
-        self.group = group // 4 * 4 * PANEL if self.rows == 1 else pieces(self.block_columns // PANEL, pieces(self.block_columns // PANEL, group)) * PANEL
-        self.row_blocks, self.column_blocks = pieces(self.rows, self.block_rows), pieces(self.columns, self.block_columns)
+            across = min(units, wanted)
+            down = max(min(down, pieces(tiles, 48)), min(tiles // 2, wanted // across))
+        units = pieces(units, across)
+        self.block_rows, self.block_columns = pieces(tiles, down) * TILE_ROWS, units * unit
+        self.group = even_size(units, max(1, GROUP_FLOATS // (depth * unit))) * unit
+        self.row_blocks = pieces(self.rows, self.block_rows)
+        self.column_blocks = pieces(self.columns, self.block_columns)
         self.tasks = self.batches.shape[0] * self.row_blocks * self.column_blocks
 
     cdef void multiply(self, Tiles* t, const float* a, Py_ssize_t row, Py_ssize_t rows, int worker) noexcept nogil:
@@ -72,10 +72,11 @@ cdef class Product(Step):
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t per_batch = self.row_blocks * self.column_blocks, index = task % per_batch
         cdef const Py_ssize_t* batch = &self.batches[task // per_batch, 0]
-        cdef Py_ssize_t top = (index // self.column_blocks if self.by_rows else index % self.row_blocks) * self.block_rows
+        cdef Py_ssize_t top = index // self.column_blocks if self.by_rows else index % self.row_blocks
         cdef Py_ssize_t column = index % self.column_blocks if self.by_rows else index // self.row_blocks
-        column *= self.block_columns
-        cdef Py_ssize_t bottom = min(top + self.block_rows, self.rows), end = min(column + self.block_columns, self.columns)
+        top, column = top * self.block_rows, column * self.block_columns
+        cdef Py_ssize_t bottom = min(top + self.block_rows, self.rows)
+        cdef Py_ssize_t end = min(column + self.block_columns, self.columns)
         cdef Py_ssize_t row, rows, out_row = batch[2] + top, out_column
         cdef const float* panels = floats(self.panels) + batch[1]
         cdef float* block
@@ -88,7 +89,7 @@ cdef class Product(Step):
         while column < end:
             out_column, t.columns = batch[3] + column, min(self.group, end - column)
             t.panels = panels + column * self.depth
-            t.upcoming = <const char*>(t.panels + t.columns * self.depth if column + t.columns < self.columns else panels)
+            t.upcoming = <const char*>(panels + (column + t.columns) % self.columns * self.depth)
             t.out = floats(self.out) + out_row * t.out_pitch + out_column
             if self.bias.base:
                 t.bias = floats(self.bias) + out_column
@@ -246,6 +247,7 @@ cdef class Overlap(Step):
         cdef Py_ssize_t taps = w.kernel_height * w.kernel_width, pitch = self.out.pitch
         cdef float* out = floats(self.out) + task * w.out_width * pitch
         cdef const float* bias = floats(self.bias)
+        cdef const float* parts
         for x in range(w.out_width):
             for c from 0 <= c < width by LANES:
                 store_some(out + x * pitch + c, load_some(bias + c, width - c) if bias else splat(0), width - c)
@@ -258,12 +260,12 @@ cdef class Overlap(Step):
                 reach = kx * w.dilation_x - w.left
                 first = pieces(max(0, -reach), w.stride_x)
                 end = min(w.width, pieces(max(0, w.out_width - reach), w.stride_x))
+                parts = floats(self.parts) + (y * w.width + first) * taps * width
                 for group in range(self.groups):
                     add_rows(
                         out + (first * w.stride_x + reach) * pitch + group * self.channels, w.stride_x * pitch,
-                        floats(self.parts)
-                        + (((y * w.width + first) * self.groups + group) * taps + ky * w.kernel_width + kx) * self.channels,
-                        taps * width, end - first, self.channels,
+                        parts + (group * taps + ky * w.kernel_width + kx) * self.channels, taps * width,
+                        end - first, self.channels,
                     )
         if self.epilogue.more:
             self.epilogue.finish(out, pitch, task * w.out_width, 0, w.out_width, width)
@@ -273,8 +275,8 @@ cdef class Overlap(Step):
 cdef inline void add_rows(
     float* out, Py_ssize_t out_pitch, const float* x, Py_ssize_t pitch, Py_ssize_t rows, Py_ssize_t columns
 ) noexcept nogil:
-    cdef Py_ssize_t row, c
-    for row in range(rows):
+    cdef Py_ssize_t c
+    for _ in range(rows):
         if columns == 1:
             out[0] += x[0]
         else:

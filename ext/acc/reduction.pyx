@@ -98,7 +98,9 @@ cdef class Reduce(Step):
         return 0
 
 
-cdef inline Py_ssize_t taps_before(Py_ssize_t limit, Py_ssize_t start, Py_ssize_t dilation, Py_ssize_t taps) noexcept nogil:
+cdef inline Py_ssize_t taps_before(
+    Py_ssize_t limit, Py_ssize_t start, Py_ssize_t dilation, Py_ssize_t taps
+) noexcept nogil:
     """How many taps of a window that begins at `start` lie before `limit`."""
     return min(taps, max(0, limit - start) if dilation == 1 else pieces(max(0, limit - start), dilation))
 
@@ -114,13 +116,13 @@ cdef inline void pool_lanes(
 ) noexcept nogil:
     cdef vfloat results[WIDTH]
     cdef const float* x
-    cdef Py_ssize_t row, column
+    cdef Py_ssize_t row
     cdef int v
     for v in range(vectors):
         results[v] = splat(neutral(kind))
     for row in range(p.rows):
         x = p.x + row * p.row_stride + channel
-        for column in range(p.columns):
+        for _ in range(p.columns):
             for v in range(vectors):
                 results[v] = combine(kind, results[v], load_some(x + v * LANES, count))
             x += p.column_stride
@@ -138,8 +140,8 @@ cdef class Pool(Step):
         self.x, self.out, self.average, self.count_pads = self.operand(x), self.operand(out), average, count_pads
         self.window, self.channels = sliding(x.shape, window), x.shape[len(x.shape) - 1]
         cdef Sliding* w = &self.window
-        cdef Py_ssize_t work = w.out_width * self.channels * min(w.kernel_height, w.height) * min(w.kernel_width, w.width)
-        self.rows_per_task = share(w.batch * w.out_height, work, 2 * TASK_ELEMENTS)
+        cdef Py_ssize_t taps = min(w.kernel_height, w.height) * min(w.kernel_width, w.width)
+        self.rows_per_task = share(w.batch * w.out_height, w.out_width * self.channels * taps, 2 * TASK_ELEMENTS)
         self.tasks = pieces(w.batch * w.out_height, self.rows_per_task)
 
     cdef inline void pool_row(self, Py_ssize_t row, int kind) noexcept nogil:

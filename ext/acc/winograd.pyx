@@ -95,24 +95,25 @@ cdef class Winograd(Step):
         self.padded_channels = round_up(self.channels, LANES)
         self.tiles_across, self.tiles_down = pieces(self.window.out_width, size), pieces(self.window.out_height, size)
         self.tiles = self.window.batch * self.tiles_across * self.tiles_down
-        cdef Py_ssize_t most = min(48, max(BLOCK_FLOATS // (positions * self.padded_channels), LEAST_TILES + TILE_ROWS))
-        cdef Py_ssize_t blocks = max(1, min(pieces(self.tiles, most // TILE_ROWS * TILE_ROWS), self.tiles // LEAST_TILES))
-        self.column_blocks = 1
-        if blocks < 4 * threads and blocks % threads:
-            if self.tiles >= LEAST_TILES * round_up(blocks, threads):
-                blocks = round_up(blocks, threads)
-            else:
-                self.column_blocks = min(panels, threads if blocks < threads else 2)
-        self.block_tiles = pieces(self.tiles, blocks)
-        if blocks > 4 * threads:
-            self.block_tiles = round_up(self.block_tiles, TILE_ROWS)
-        self.block_columns = pieces(panels, self.column_blocks) * PANEL
-        self.column_blocks = pieces(self.columns, self.block_columns)
-        self.tasks = pieces(self.tiles, self.block_tiles) * self.column_blocks
+        self.cut(positions, panels, threads)
         # An odd number of cache lines, so that the positions fall into different sets.
         self.spread_stride = round_up(self.block_tiles * self.padded_channels, 32) + 16
         self.product_stride = round_up(self.block_tiles * PANEL, 32) + 16
         self.scratch = self.operand(scratch(threads * positions * (self.spread_stride + self.product_stride) * 4))
+
+    cdef cut(self, Py_ssize_t positions, Py_ssize_t panels, int threads):
+        """Threads share out the tiles if there are enough. If not, each transforms them all for its own panels."""
+        cdef Py_ssize_t most = min(48, max(BLOCK_FLOATS // (positions * self.padded_channels), LEAST_TILES + TILE_ROWS))
+        cdef Py_ssize_t blocks = pieces(self.tiles, most // TILE_ROWS * TILE_ROWS), across = 1
+        blocks = max(1, min(blocks, self.tiles // LEAST_TILES))
+        if blocks < 4 * threads and blocks % threads:
+            if self.tiles < LEAST_TILES * round_up(blocks, threads):
+                across = min(panels, max(threads // blocks, 2))
+            blocks = min(round_up(blocks, pieces(threads, across)), pieces(self.tiles, TILE_ROWS))
+        self.block_tiles = round_up(pieces(self.tiles, blocks), TILE_ROWS if blocks > 4 * threads else 1)
+        self.block_columns = pieces(panels, across) * PANEL
+        self.column_blocks = pieces(self.columns, self.block_columns)
+        self.tasks = pieces(self.tiles, self.block_tiles) * self.column_blocks
 
     cdef inline Place place(self, Py_ssize_t tile) noexcept nogil:
         cdef Py_ssize_t row = tile // self.tiles_across
@@ -141,7 +142,9 @@ cdef class Winograd(Step):
         if channel < self.channels:
             spread_lanes(pixels, channel, self.channels - channel, v + channel, self.spread_stride, size)
 
-    cdef inline void gather(self, Place at, const float* m, Py_ssize_t column, Py_ssize_t count, int size) noexcept nogil:
+    cdef inline void gather(
+        self, Place at, const float* m, Py_ssize_t column, Py_ssize_t count, int size
+    ) noexcept nogil:
         """Transform one vector of a tile's products back, and store the outputs that are inside the image."""
         cdef const Sliding* w = &self.window
         cdef vfloat line[6]

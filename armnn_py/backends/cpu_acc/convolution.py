@@ -1,7 +1,6 @@
 """Convolution: direct, depthwise, by Winograd's method, and transposed."""
 
 import math
-from functools import cache
 
 import numpy as np
 
@@ -73,7 +72,7 @@ class Depthwise(AccWorkload):
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
         weights, bias = np.asarray(layer.input(1).value), layer.optional_input(2)
-        first = np.zeros(len(weights), np.float32) if bias is None else bias.value
+        first = np.zeros(len(weights), np.float32) if bias is None else np.asarray(bias.value)
         rows = np.column_stack([first, weights.reshape(len(weights), -1)])
         self._weights = pack_panels(rows[None], kernels.depthwise.CHANNELS_PER_LINE)[0]
         self._epilogue, self.packed_bytes = prepare_epilogue(layer, kernels, residual=False), self._weights.nbytes
@@ -85,8 +84,8 @@ class Depthwise(AccWorkload):
         return [self.kernels.depthwise.Depthwise(*operands, window, binding.threads, binding.scratch)]
 
 
-def _winograd_size(layer: Layer) -> int | None:
-    """The side of an output tile, if the method pays.
+def _winograd_size(layer: Layer) -> int:
+    """The side of an output tile, or 0 if the method does not pay.
 
     F(4,3) makes the weights 4 times as large and F(2,3) 1.8 times, so each needs enough tiles to read them for.
     Where the image's size is open, only the weights can be judged.
@@ -94,19 +93,22 @@ def _winograd_size(layer: Layer) -> int | None:
     weights, attributes = layer.input(1).value, layer.attributes
     plain = attributes["groups"] == 1 and {*(attributes["strides"] or ()), *(attributes["dilations"] or ())} <= {1}
     if weights is None or weights.shape[1:-1] != (3, 3) or not plain or min(len(weights), weights.shape[3]) < 16:
-        return None
+        return 0
     sizes = layer.output.info.shape and layer.output.shape[1:3]
     if not sizes or not is_fixed(sizes):
         return 4 if len(weights) * weights.shape[3] <= 256 * 256 else 2
-    return next((side for side in (4, 2) if math.prod(-(-int(size) // side) for size in sizes) >= 12), None)
+    return next((side for side in (4, 2) if math.prod(-(-int(size) // side) for size in sizes) >= 12), 0)
 
 
-@cache
-def _winograd_matrix(points: tuple[float, ...]) -> Array:
-    """What turns the 9 taps into the tile's positions: evaluation at each point and infinity, on both axes."""
+def winograd_weights(weights: Array, size: int, kernels: Kernels) -> Array:
+    """The 9 taps as the tile's positions: their polynomial's value at each point and infinity, on both axes."""
+    points = kernels.winograd.POINTS[size]
     rows = [np.array([1, p, p * p]) / math.prod(p - q for q in points if q != p) for p in points]
     one_axis = np.array([*rows, [0, 0, 1]])
-    return np.kron(one_axis, one_axis).astype(np.float32)
+    taps = pack_panels(weights[None], kernels.product.PANEL_WIDTH)[0]
+    packed = allocate_array((len(taps), len(one_axis) ** 2, taps[0, 0, 0].size), np.float32)
+    np.matmul(np.kron(one_axis, one_axis).astype(np.float32), taps.reshape(len(taps), 9, -1), out=packed)
+    return packed.reshape(-1)
 
 
 @implements("Conv")
@@ -121,12 +123,10 @@ class Winograd(AccWorkload):
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
         self._size, self._epilogue = _winograd_size(layer), prepare_epilogue(layer, kernels)
-        taps = pack_panels(np.asarray(layer.input(1).value)[None], kernels.product.PANEL_WIDTH)[0]
-        matrix = _winograd_matrix(kernels.winograd.POINTS[self._size])
-        weights = allocate_array((len(taps), len(matrix), taps[0, 0, 0].size), np.float32)
-        np.matmul(matrix, taps.reshape(len(taps), 9, -1), out=weights)
-        self._weights, self._zeros = weights.reshape(-1), np.zeros(taps.shape[3], np.float32)
-        self.kernel, self.packed_bytes = f"Winograd F({self._size},3)", weights.nbytes
+        weights = np.asarray(layer.input(1).value)
+        self._weights = winograd_weights(weights, self._size, kernels)
+        self._zeros = np.zeros(weights.shape[3], np.float32)
+        self.kernel, self.packed_bytes = f"Winograd F({self._size},3)", self._weights.nbytes
         self.overwrites = self._epilogue.overwrites
 
     def bind(self, binding: Binding) -> Steps:

@@ -44,6 +44,11 @@ cdef inline Py_ssize_t round_up(Py_ssize_t total, Py_ssize_t size) noexcept nogi
     return pieces(total, size) * size
 
 
+cdef inline Py_ssize_t even_size(Py_ssize_t total, Py_ssize_t most) noexcept nogil:
+    """The size of the fewest pieces, of at most `most` and all about equal, that cover `total`."""
+    return pieces(total, pieces(total, most))
+
+
 cdef inline Py_ssize_t share(Py_ssize_t total, Py_ssize_t work_each, Py_ssize_t grain) noexcept nogil:
     """How many of `total` items make one task, if a task is worth handing to a thread from `grain` work on."""
     return max(1, pieces(total, max(1, total * work_each // grain)))

@@ -1,0 +1,51 @@
+"""Each approximation is held to the bound that ext/acc/functions.pxd states."""
+
+import math
+
+import numpy as np
+import pytest
+from support.kernels import Fenced, handle, noise
+
+erfc = np.vectorize(math.erfc)
+POINTS = np.float32(np.concatenate([np.linspace(-12, 12, 40001), np.geomspace(1e-30, 88, 2000) * [[1], [-1]]], None))
+
+
+def apply(kernels, operation, x):
+    out, code = Fenced(len(x)), kernels.elementwise.Code(1, [(operation, (0,), 1.0, 0.0, 1.0, -0.0)])
+    kernels.elementwise.Elementwise(code, [handle(x)], [[1]], out.handle)()
+    return out.result()
+
+
+@pytest.mark.parametrize(
+    ("operation", "exact", "relative", "absolute"),
+    [
+        ("Exp", np.exp, 3e-7, 1e-44),
+        ("Sigmoid", lambda x: 1 / (1 + np.exp(-x)), 5e-7, 1e-38),
+        ("Tanh", np.tanh, 5e-7, 0),
+        ("Erf", np.vectorize(math.erf), 7e-7, 0),
+        ("Gelu", lambda x: x * erfc(-x / math.sqrt(2)) / 2, 1e-7, 5e-7),
+    ],
+)
+def test_an_approximation_stays_within_its_bound(kernels, operation, exact, relative, absolute):
+    np.testing.assert_allclose(apply(kernels, operation, POINTS), exact(np.float64(POINTS)), relative, absolute)
+
+
+@pytest.mark.parametrize(
+    ("operation", "expected"),
+    [("Exp", [0, 0, np.inf, np.inf]), ("Sigmoid", [0, 0, 1, 1]), ("Tanh", [-1, -1, 1, 1]), ("Erf", [-1, -1, 1, 1])],
+)
+def test_extremes_saturate_and_nan_stays(kernels, operation, expected):
+    got = apply(kernels, operation, np.float32([-np.inf, -1e30, 1e30, np.inf, np.nan]))
+    np.testing.assert_allclose(got, [*expected, np.nan], rtol=0, atol=1e-38)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (300, 1), (200, 3), (5, 1031), (40, 17)])
+def test_a_chain_broadcasts_rows_and_columns_over_partial_blocks(kernels, rows, columns):
+    x, per_row, per_column = noise(rows, columns), noise(rows, 1, seed=1), noise(columns, seed=2)
+    steps = [("Sub", (0, 1), 0, 0, 2.0, 1.0), ("Max", (3, 0.5), 0, 0, 1.0, 0.0), ("MulAdd", (4, 2, 3), 0, 0, 1.0, 0.0)]
+    out, inputs = Fenced(rows, columns), [handle(x), handle(per_row), handle(per_column)]
+    kernels.elementwise.Elementwise(
+        kernels.elementwise.Code(3, steps), inputs, [[columns, 1], [1, 0], [0, 1]], out.handle
+    )()
+    first = (x - per_row) * 2 + 1
+    np.testing.assert_allclose(out.result(), np.maximum(first, 0.5) * per_column + first, rtol=1e-6, atol=3e-6)

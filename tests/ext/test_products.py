@@ -1,0 +1,100 @@
+"""The kernels that multiply, at sizes that leave every kind of partial tile."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from support.kernels import Fenced, handle, noise, scratch
+
+from armnn_py._ext.layout import Epilogue
+from armnn_py.backends.cpu_acc.convolution import winograd_weights
+from armnn_py.backends.cpu_acc.products import ONE_BATCH, pack_panels
+from armnn_py.ops.window import sliding_window
+
+
+def windows(x, side, stride, pad):
+    """(the kernel's description of the window, each output's inputs as [n, y, x, channel, ky, kx] in double)."""
+    attributes = {"strides": (stride,) * 2, "dilations": None, "pads": (pad,) * 4, "auto_pad": None}
+    padded = np.pad(x.astype(np.float64), [(0, 0), (pad, pad), (pad, pad), (0, 0)])
+    patches = sliding_window_view(padded, (side, side), (1, 2))[:, ::stride, ::stride]
+    return sliding_window(x.shape[1:3], (side, side), attributes), patches
+
+
+def assert_close(got, expected, share=2e-6):
+    np.testing.assert_allclose(got, expected, rtol=0, atol=share * max(np.abs(expected).max(), 1))
+
+
+@pytest.mark.parametrize("depth", [0, 1, 7, 36])
+def test_a_product_fills_partial_tiles_with_bias_residual_and_clamp(kernels, depth):
+    width = kernels.product.PANEL_WIDTH
+    for rows, columns in itertools.product(
+        range(1, 14), [1, 3, *range(width // 4, width + 2, width // 4), 5 * width - 1]
+    ):
+        a, b, bias, residual = noise(rows, depth), noise(depth, columns), noise(columns), noise(rows, columns, seed=1)
+        out, panels = Fenced(rows, columns), handle(pack_panels(b.T[None], width))
+        operands = handle(a), panels, handle(bias), out.handle, Epilogue(handle(residual), -2, 3)
+        kernels.product.Product(*operands, ONE_BATCH, rows, depth, columns, 1)()
+        assert_close(out.result(), np.clip(a.astype(np.float64) @ b + bias + residual, -2, 3))
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 700, 1001), (700, 300, 70), (50, 1100, 333)])
+def test_a_product_gives_the_same_bits_however_it_is_cut_into_tasks(kernels, rows, depth, columns):
+    a, b, results = noise(rows, depth), noise(depth, columns), []
+    panels = handle(pack_panels(b.T[None], kernels.product.PANEL_WIDTH))
+    for threads in (1, 3, 16):
+        out = Fenced(rows, columns)
+        kernels.product.Product(
+            handle(a), panels, None, out.handle, Epilogue(), ONE_BATCH, rows, depth, columns, threads
+        )()
+        results.append(out.result())
+    assert_close(results[0], a.astype(np.float64) @ b)
+    assert all(np.array_equal(result, results[0]) for result in results)
+
+
+@pytest.mark.parametrize(
+    ("channels", "side", "stride", "pad"), [(3, 7, 2, 3), (1, 3, 1, 4), (33, 3, 2, 1), (5, 1, 3, 0)]
+)
+def test_convolution_reads_windows_that_cross_each_edge(kernels, channels, side, stride, pad):
+    x, weights = noise(2, 9, 23, channels), noise(19, side, side, channels)
+    window, patches = windows(x, side, stride, pad)
+    out, panels = Fenced(2, *window.output, 19), handle(pack_panels(weights[None], kernels.product.PANEL_WIDTH))
+    zeros = np.zeros(side * channels, np.float32)
+    kernels.product.Convolution(handle(x), panels, None, out.handle, Epilogue(), ONE_BATCH, window, zeros, 3, scratch)()
+    assert_close(out.result(), np.einsum("nyxcij,oijc->nyxo", patches, weights))
+
+
+@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize(
+    ("height", "width", "pad", "threads"), [(3, 3, 0, 1), (9, 14, 1, 8), (30, 37, 1, 1), (21, 22, 2, 3)]
+)
+def test_winograd_stays_within_its_stated_error(kernels, size, height, width, pad, threads):
+    x, weights, bias = noise(2, height, width, 21), noise(75, 3, 3, 21), noise(75)
+    window, patches = windows(x, 3, 1, pad)
+    out, packed = Fenced(2, *window.output, 75), winograd_weights(weights, size, kernels)
+    operands = handle(x), packed, handle(bias), out.handle, Epilogue()
+    kernels.winograd.Winograd(*operands, window, size, np.zeros(21, np.float32), threads, scratch)()
+    assert_close(out.result(), np.einsum("nyxcij,oijc->nyxo", patches, weights) + bias, 4e-6)
+
+
+@pytest.mark.parametrize(("side", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1), (4, 3)])
+@pytest.mark.parametrize(("height", "width", "channels"), [(5, 5, 3), (40, 61, 17), (8, 15, 88)])
+def test_depthwise_fills_partial_strips_and_lines(kernels, side, stride, height, width, channels):
+    x, weights, bias = noise(2, height, width, channels), noise(channels, side, side), noise(channels)
+    window, patches = windows(x, side, stride, side // 2)
+    rows = np.column_stack([bias, weights.reshape(channels, -1)])
+    out, packed = Fenced(2, *window.output, channels), pack_panels(rows[None], kernels.depthwise.CHANNELS_PER_LINE)[0]
+    kernels.depthwise.Depthwise(handle(x), packed, out.handle, Epilogue(None, -4, 4), window, 3, scratch)()
+    assert_close(out.result(), np.clip(np.einsum("nyxcij,cij->nyxc", patches, weights) + bias, -4, 4))
+
+
+@pytest.mark.parametrize(("queries", "keys", "depth"), [(1, 1, 1), (7, 33, 15), (101, 700, 24)])
+def test_attention_keeps_its_running_softmax_right_over_blocks_of_keys(kernels, queries, keys, depth):
+    query, key, value = noise(queries, depth), noise(keys, depth, seed=1), noise(keys, depth, seed=2)
+    mask = np.tile(np.linspace(0, 9, keys, dtype=np.float32), (queries, 1))  # Later blocks raise the peak.
+    mask[::2, : keys // 2] = -np.inf
+    out = Fenced(queries, depth)
+    operands = [(h, 0, 0, h.pitch) for h in (*map(handle, (query, key, value, mask)), out.handle)]
+    kernels.attention.Attention(operands, (1, 1, queries, keys, depth, depth), 1, 0.3, 2, scratch)()
+    weights = np.exp(query.astype(np.float64) @ key.T * 0.3 + mask)
+    assert_close(out.result(), weights / weights.sum(1, keepdims=True) @ value)

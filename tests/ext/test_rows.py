@@ -1,0 +1,47 @@
+"""Softmax, normalisation, reductions and movers, at lengths around the vector width."""
+
+import numpy as np
+import pytest
+from support.kernels import Fenced, handle, noise
+
+LENGTHS = [1, 3, 4, 9, 16, 31, 65, 600]
+
+
+@pytest.mark.parametrize("inner", [1, 2, 70])
+def test_softmax_and_reductions_along_a_middle_axis(kernels, inner):
+    for length in LENGTHS:
+        x = noise(3, length, inner) * 20
+        wide, out = np.float64(x), Fenced(3, length, inner, gap=0)
+        kernels.normalization.Softmax(handle(x), out.handle, 3, length, inner, False)()
+        np.testing.assert_allclose(out.result(), np.exp(wide) / np.exp(wide).sum(1, keepdims=True), 1e-5, 1e-30)
+        for kind, exact in (("sum", np.sum), ("max", np.max), ("min", np.min)):
+            out = Fenced(3, inner, gap=0)
+            kernels.reduction.Reduce(handle(x), out.handle, kind, 3, length, inner, 2)()
+            np.testing.assert_allclose(out.result(), exact(wide, 1) / 2, rtol=1e-6, atol=1e-6 * length)
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_layer_norm_is_not_upset_by_a_large_mean(kernels, length):
+    x, scale, bias, out = noise(5, length) + 100, noise(length), noise(length, seed=1), Fenced(5, length, gap=0)
+    kernels.normalization.LayerNorm(handle(x), handle(scale), handle(bias), out.handle, 5, length, 1e-3, True)()
+    centered = x - np.float64(x).mean(1, keepdims=True)
+    np.testing.assert_allclose(
+        out.result(), centered / np.sqrt(centered.var(1, keepdims=True) + 1e-3) * scale + bias, 0, 3e-4
+    )
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1), (1, 2, 0), (2, 1, 0)])
+@pytest.mark.parametrize("shape", [(3, 17, 35), (130, 2, 129), (1, 1, 9)])
+def test_a_strided_copy_transposes(kernels, shape, order):
+    x = noise(*shape)
+    source, out = handle(x), Fenced(*x.transpose(order).shape)
+    strides = [source.strides[axis] for axis in order]
+    kernels.movement.Copy(source, 0, strides, out.handle, 0, out.handle.strides, out.handle.shape)()
+    np.testing.assert_array_equal(out.result(), x.transpose(order))
+
+
+@pytest.mark.parametrize("index", [5, -6, 2**40])
+def test_gather_stops_at_an_index_out_of_range(kernels, index):
+    step = kernels.movement.Gather(handle(noise(5, 3)), handle(np.int64([0, index])), Fenced(2, 3).handle, 1, 5, 12)
+    with pytest.raises(ValueError, match=f"index {index} is out of range for an axis of 5"):
+        step()
