@@ -126,7 +126,10 @@ class Driver:
 
     def look_into(self, watch: Watch, tensor: str) -> None:
         """Have a tensor put into `watch.values`, by running the last input again. Only the latest wish counts."""
-        if self._wanted != (watch, tensor):
+        if watch.loaded and watch.inputs and tensor in watch.inputs:
+            watch.keep({tensor: as_real(watch.inputs[tensor], watch.loaded.inputs[tensor])})
+            self._changed()
+        elif self._wanted != (watch, tensor):
             self._wanted = watch, tensor
             self.submit(self._capture)
 
@@ -134,14 +137,14 @@ class Driver:
         if not self._wanted:
             return
         watch, name = wanted = self._wanted
-        if (loaded := watch.loaded) and watch.inputs is not None and name not in watch.values:
-            found = {}
-            try:
+        inputs, found = watch.inputs, {}
+        try:
+            if (loaded := watch.loaded) and name not in watch.values:
                 found = _without_trace(watch, loaded, name)
-            finally:
-                watch.keep({name: found.get(name)})
-        if self._wanted is wanted:
-            self._wanted = None
+        finally:
+            if self._wanted is wanted:
+                self._wanted = None
+            watch.keep({name: found.get(name)} if watch.inputs is inputs and name not in watch.values else {})
 
     def interrupt(self, job: Callable[[], object]) -> None:
         """End the runs under way to make way for a job. The error that they end with is expected."""

@@ -6,11 +6,14 @@ import copy
 import os
 import runpy
 import sys
+import threading
 import traceback
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from textual.message import Message
 
@@ -66,9 +69,13 @@ class ProgramSession(Session):
     def _add(self, loaded: LoadedNetwork) -> None:
         self._loads += 1
         watch = watching(loaded, self._loads)
-        loaded.input_hook = lambda inputs: watch.feed(copy.deepcopy(inputs))  # The program may reuse its arrays.
+        loaded.input_hook = partial(self._note_inputs, watch)
         dropped = [each for each in self.driver.watches if not each.loaded][:-_KEPT_CLOSED_NETWORKS]
         self.driver.watch([*(each for each in self.driver.watches if each not in dropped), watch])
+
+    def _note_inputs(self, watch: Watch, inputs: Mapping[str, Any]) -> None:
+        if threading.current_thread() is not self.driver.thread:
+            watch.feed(copy.deepcopy(inputs))  # The program may reuse its arrays.
 
     def _run(self) -> None:
         # Textual has its own stand-ins for these while it runs, and puts back the real ones as it leaves.

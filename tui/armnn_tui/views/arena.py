@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from functools import cache
 
 import numpy as np
@@ -58,19 +59,15 @@ class ArenaMap(Widget):
 
     def _pixels(self, arena: ArenaReport, width: int, height: int) -> tuple[list[Tenant], list[list[int]]]:
         """The tenants, and for each pixel from the top down the number of the one that it shows, or -1."""
-        if self._raster[0] != (key := (id(arena), width, height)):
+        if self._raster[0] != (key := (arena, width, height)):
             tenants = [tenant for block in arena.blocks for tenant in block.tenants if tenant.size]
             tenants.sort(key=lambda tenant: (-tenant.size, tenant.first))
-            grid, count = np.full((height, width), -1), len(self._layers)
+            grid, times = np.full((height, width), -1), [span(x, width, len(self._layers)) for x in range(width)]
+            starts, stops = [each.start for each in times], [each.stop for each in times]
             for number, tenant in enumerate(tenants):
                 low = min(height - 1, round(height * tenant.offset / arena.size))
                 high = max(low + 1, round(height * (tenant.offset + tenant.size) / arena.size))
-                grid[
-                    low:high,
-                    -(-tenant.first * width // count) - (count > width and tenant.first > 0) : -(
-                        -(tenant.last + 1) * width // count
-                    ),
-                ] = number
+                grid[low:high, bisect_right(stops, tenant.first) : bisect_right(starts, tenant.last)] = number
             self._raster = key, tenants, grid[::-1].tolist()
         return self._raster[1:]
 

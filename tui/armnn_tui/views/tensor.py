@@ -17,11 +17,11 @@ from textual.widgets import Static
 from armnn_py.cli.text import plain
 from armnn_py.inspection import TensorReport, TensorStatistics, channel_map, tensor_statistics
 from armnn_py.inspection.tensors import is_numeric
-from armnn_tui.text import brief, guessed
+from armnn_tui.text import brief, clipped, guessed
 from armnn_tui.themes import palette
 from armnn_tui.views.heat import HeatMap, scale_text
 from armnn_tui.views.view import Select, View
-from armnn_tui.watch import Snapshot
+from armnn_tui.watch import Snapshot, Watch
 from armnn_tui.widgets.pane import Pane
 from armnn_tui.widgets.plot import Plot
 from armnn_tui.widgets.table import Column, Table
@@ -68,15 +68,14 @@ class TensorView(View):
         self.statistics: TensorStatistics | None = None
         self.row: Row | None = None
         self._value: Any = _PENDING
+        self._subject: object = None
         self._channel = 0
         yield self.table
         yield Pane(self.figures, self.histogram, self.heat)
 
     def draw(self, snapshot: Snapshot, moved: bool) -> None:
-        placed = snapshot.placement
-        rows = [Row(tensor, None) for tensor in placed.inputs] + [
-            Row(t, x.name) for x in placed.layers for t in x.outputs
-        ]
+        rows = [Row(tensor, None) for tensor in snapshot.placement.inputs]
+        rows += [Row(tensor, layer.name) for layer in snapshot.placement.layers for tensor in layer.outputs]
         wanted = self.row.tensor.name if self.row and (not moved or self.row.layer in (self.selected, None)) else None
         named = (row for row in rows if row.tensor.name == wanted)
         self.row = next(named, None) or next((row for row in rows if row.layer == self.selected), None)
@@ -84,15 +83,18 @@ class TensorView(View):
         if moved:
             self.table.reveal()
         if self.row:
-            name, watch = self.row.tensor.name, snapshot.watch
-            value = (watch.inputs or {}).get(name) if self.row.layer is None else watch.values.get(name, _PENDING)
-            if value is _PENDING:
-                self.post_message(self.Wanted(name))
-            if value is not self._value:
-                self._value, self.statistics = value, None
-                if value is not _PENDING and value is not None:
-                    self.run_worker(partial(self._measure, value), thread=True)
+            self._fetch(snapshot.watch, self.row.tensor.name)
             self._draw_figures(snapshot, self.row.tensor)
+
+    def _fetch(self, watch: Watch, name: str) -> None:
+        """While a newer input's values are on their way, the tensor's last ones stay."""
+        value, same, self._subject = watch.values.get(name, _PENDING), self._subject == (watch, name), (watch, name)
+        if value is _PENDING:
+            self.post_message(self.Wanted(name))
+        if value is not self._value and not (same and value is _PENDING):
+            self._value, self.statistics = value, self.statistics if same and value is not None else None
+            if value is not _PENDING and value is not None:
+                self.run_worker(partial(self._measure, value), thread=True)
 
     def _measure(self, value: Any) -> None:
         self.call_later(self._adopt, value, tensor_statistics(value, _BINS))
@@ -108,7 +110,7 @@ class TensorView(View):
     def _draw_figures(self, snapshot: Snapshot, tensor: TensorReport) -> None:
         colours, found = palette(self), self.statistics
         text = Text.assemble((plain(tensor.name), "bold"), "  ", plain(tensor.text), "\n")
-        if tensor.quantization and self.row and self.row.layer is not None:
+        if tensor.quantization:
             text.append(f"real values: {tensor.quantization}\n", colours.notice)
         self.histogram.visible = self.heat.visible = bool(found and is_numeric(self._value))
         if found is None:
@@ -124,12 +126,8 @@ class TensorView(View):
             for guesses in (each.top[0] for each in snapshot.watch.results if each.name == tensor.name and each.top):
                 text.append("\n" + " · ".join(map(guessed, guesses)), colours.good)
             if found.size <= _SHOWN_ELEMENTS or not is_numeric(self._value):
-                head = (
-                    self._value[:_SHOWN_ELEMENTS]
-                    if isinstance(self._value, list)
-                    else np.ravel(self._value)[:_SHOWN_ELEMENTS]
-                )
-                text.append("\n" + plain(str(head)[:200]))
+                items = self._value if isinstance(self._value, list) else np.ravel(self._value)
+                text.append("\n" + clipped(plain(items[:_SHOWN_ELEMENTS]), 200))
         self.figures.update(text)
 
     def _excuse(self, snapshot: Snapshot) -> str:
