@@ -10,7 +10,7 @@ from libc.string cimport memset
 from armnn_py._ext.layout cimport Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, address
 from integers cimport (
-    BYTES, Coding, as_floats, coding_of, copy_few, dot_pairs, load_ints, paired, rounded, splat_int, store_ints,
+    BYTES, Coding, as_floats, coding_of, copy_few, dot_pairs, load_ints, paired, rounded, splat_int, store_quarter,
     stored_bytes, vint
 )
 from simd cimport LANES, load, pieces, vfloat
@@ -43,16 +43,15 @@ cdef inline vint pair_at(const uint8_t* p, const uint8_t* q, Py_ssize_t count) n
     cdef uint8_t copies[2][LANES]
     if count == LANES:
         return paired(p, q)
-    copy_few(copies[0], p, count)
-    copy_few(copies[1], q, count)
+    copy_few(copies[0], p, count & (LANES - 1))
+    copy_few(copies[1], q, count & (LANES - 1))
     return paired(copies[0], copies[1])
 
 
 cdef inline void filter_pixels(const Filter* f, const vint* x, uint8_t* out, int pixels, Py_ssize_t count) noexcept nogil:
     cdef vint sums[4]
-    cdef uint8_t results[BYTES]
     cdef Py_ssize_t line, pair, i
-    cdef vint w
+    cdef vint w, results
     for i in range(4):
         sums[i] = f.bias
     for line in range(f.lines):
@@ -62,9 +61,9 @@ cdef inline void filter_pixels(const Filter* f, const vint* x, uint8_t* out, int
                 sums[i] = dot_pairs(sums[i], x[line * f.line_step + pair * f.pair_step + i * f.pixel_step], w)
     for i in range(pixels):
         sums[i] = rounded(as_floats(sums[i]) * f.multipliers)
-    store_ints(results, stored_bytes(sums, f.coding))
+    results = stored_bytes(sums, f.coding)
     for i in range(pixels):
-        copy_few(out + i * f.pitch, results + i * LANES, count)
+        store_quarter(out + i * f.pitch, results, i, count)
 
 
 cdef inline void filter_patch(
@@ -133,49 +132,47 @@ cdef class Depthwise(Step):
 
     cdef inline void widen(self, const Patch* p, Py_ssize_t channel, Py_ssize_t count) noexcept nogil:
         cdef const Sliding* w = &self.window
-        cdef Py_ssize_t pitch = self.x.pitch, spacing = self.spacing, apart = w.dilation_x, width = w.width
-        cdef Py_ssize_t entries = self.entries(p.columns), left = p.left, line, entry, x
-        cdef Py_ssize_t first = min(entries, pieces(max(0, -left), spacing))
-        cdef Py_ssize_t end = max(first, min(entries, pieces(max(0, width - apart - left), spacing)))
-        cdef vint flip = splat_int(self.input.flip * 0x10001)
-        cdef const uint8_t* padding = self.padding
-        cdef const uint8_t* pixels
-        cdef vint* plane
-        for line in range(self.lines(p.rows)):
-            plane = p.plane + line * self.plane_width
-            if not 0 <= p.top + line < w.height:
-                for entry in range(entries):
-                    plane[entry] = splat_int(self.input.zero * 0x10001)
-                continue
-            pixels, entry = p.x + (p.top + line) * width * pitch + channel, 0
-            while entry < entries:
-                if entry == first:
-                    for x in range(first, end):
-                        plane[x] = flip ^ pair_at(
-                            pixels + (left + x * spacing) * pitch, pixels + (left + x * spacing + apart) * pitch, count
-                        )
-                    entry = end
-                    if entry == entries:
-                        break
-                x = left + entry * spacing
-                plane[entry] = flip ^ pair_at(
-                    pixels + x * pitch if <size_t>x < <size_t>width else padding,
-                    pixels + (x + apart) * pitch if <size_t>(x + apart) < <size_t>width else padding, count,
-                )
-                entry += 1
+        cdef Py_ssize_t lines = self.lines(p.rows), width = self.plane_width, line_bytes = w.width * self.x.pitch
+        cdef Py_ssize_t first = min(max(0, -p.top), lines), end = max(first, min(lines, w.height - p.top))
+        cdef Py_ssize_t entries = self.entries(p.columns), entry, line, x, side
+        cdef const uint8_t* pixels = p.x + (p.top + first) * line_bytes + channel
+        cdef vint flip = splat_int(self.input.flip * 0x10001), zeros = splat_int(self.input.zero * 0x10001)
+        cdef const uint8_t* sources[2]
+        cdef Py_ssize_t steps[2]
+        cdef vint* plane = p.plane
+        for entry in range(first * width):
+            plane[entry] = zeros
+        for entry in range(end * width, lines * width):
+            plane[entry] = zeros
+        for entry in range(entries):
+            for side in range(2):
+                x = p.left + entry * self.spacing + side * w.dilation_x
+                if <size_t>x < <size_t>w.width:
+                    sources[side], steps[side] = pixels + x * self.x.pitch, line_bytes
+                else:
+                    sources[side], steps[side] = self.padding, 0
+            for line in range(first, end):
+                plane[line * width + entry] = flip ^ pair_at(sources[0], sources[1], count)
+                sources[0] += steps[0]
+                sources[1] += steps[1]
 
     cdef inline void convolve(self, const Patch* p, Py_ssize_t vector, Py_ssize_t count) noexcept nogil:
         cdef const Sliding* w = &self.window
         cdef Py_ssize_t channel = min(vector * LANES, self.channels - count)
         cdef Py_ssize_t plane_step = w.stride_y * self.plane_width, out_step = w.out_width * self.out.pitch
         cdef Filter f
+        cdef vint held[6]
+        cdef int i
         self.widen(p, channel, count)
         f.weights, f.coding, f.pitch = &self.weights[vector, 0, 0, 0, 0], self.output, self.out.pitch
         f.bias, f.multipliers = load_ints(&self.bias[vector, 0]), load(&self.multipliers[vector, 0])
         f.lines, f.pairs, f.line_step = w.kernel_height, self.weights.shape[2], w.dilation_y * self.plane_width
         f.pair_step, f.pixel_step = 2 * w.dilation_x // self.spacing, w.stride_x // self.spacing
         if f.lines == 3 and f.pairs == 2 and f.pixel_step == 1:
-            f.lines, f.pairs, f.pixel_step = 3, 2, 1  # As constants, these unroll the loops.
+            # Constants unroll the loops, and a copy that no store can reach lets the weights stay in registers.
+            for i in range(6):
+                held[i] = load_ints(f.weights + i * 2 * LANES)
+            f.weights, f.lines, f.pairs, f.pixel_step = <int16_t*>held, 3, 2, 1
             filter_patch(f, p, p.out + channel, plane_step, out_step, count)
         else:
             filter_patch(f, p, p.out + channel, plane_step, out_step, count)
@@ -195,7 +192,7 @@ cdef class Depthwise(Step):
         cdef Py_ssize_t first = block * lines // self.channel_blocks * (64 // LANES)
         cdef Py_ssize_t end = min((block + 1) * lines // self.channel_blocks * (64 // LANES), self.weights.shape[0])
         if self.channels < LANES:
-            self.convolve(&p, 0, self.channels & (LANES - 1))
+            self.convolve(&p, 0, self.channels)
         else:
             for vector in range(first, end):
                 self.convolve(&p, vector, LANES)

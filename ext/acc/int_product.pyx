@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, address, floats
 from integers cimport (
-    BYTES, NARROW_SUMS, SIGNED_INPUTS, STRIP_VECTORS, Coding, as_floats, by_lane, coding_of, dot, dot_two, float_bits,
+    BYTES, NARROW_SUMS, SIGNED_INPUTS, STRIP_VECTORS, Coding, as_floats, by_lane, coding_of, dot, dot_strip, float_bits,
     load_ints, load_quads, narrowed, rounded, splat_byte, splat_int, splat_quad, store_piece, transpose_pieces, uint8_t,
     vint
 )
@@ -39,7 +39,6 @@ cdef inline void multiply_tile(
     cdef vint sums[4][STRIP_VECTORS]
     cdef vint held[2][STRIP_VECTORS]
     cdef const uint8_t* end = w + 16 * quads
-    cdef vint w0, w1
     cdef int column, v
     for column in range(4):
         for v in range(vectors):
@@ -48,9 +47,7 @@ cdef inline void multiply_tile(
         for v in range(vectors):
             held[0][v], held[1][v] = x[v * stride], x[v * stride + 1]
         for column in range(4):
-            w0, w1 = splat_quad(w + 4 * column), splat_quad(w + 16 + 4 * column)
-            for v in range(vectors):
-                sums[column][v] = dot_two(sums[column][v], held[0][v], w0, held[1][v], w1)
+            dot_strip(sums[column], held[0], held[1], w + 4 * column, vectors)
         prefetch(w + COLUMNS * 4 * quads)
         x += 2
         w += 32

@@ -60,3 +60,19 @@ SIMD void store_piece(uint8_t *p, vint v, int index, ptrdiff_t count) {
     piece part = u.pieces[index];
     if (count == 16) memcpy(p, &part, 16); else copy_few(p, (const uint8_t *)&part, count & 15);
 }
+
+SIMD void store_quarter(uint8_t *p, vint v, int index, ptrdiff_t count) {
+    typedef int32_t quarter __attribute__((vector_size(LANES)));
+    union { vint whole; quarter quarters[4]; } u = {v};
+    quarter part = u.quarters[index];
+    if (count == LANES) memcpy(p, &part, LANES); else copy_few(p, (const uint8_t *)&part, count & (LANES - 1));
+}
+
+/* One column of a tile: two quads of each vector of rows, against the weights at `w` and 16 bytes further on. */
+SIMD void dot_strip(vint *sums, const vint *first, const vint *second, const uint8_t *w, int vectors) {
+#if defined(__AVX2__) && !defined(__AVX512F__) && !defined(ARMNN_BASELINE)
+    if (vectors == 2) return dot_two_vectors(sums, first, second, w);
+#endif
+    vint w0 = splat_quad(w), w1 = splat_quad(w + 16);
+    for (int v = 0; v < vectors; v++) sums[v] = dot_two(sums[v], first[v], w0, second[v], w1);
+}

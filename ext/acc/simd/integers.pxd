@@ -20,10 +20,11 @@ cdef extern from "integers.h" nogil:
     vint paired(const uint8_t*, const uint8_t*)
     vint load_pieces(const uint8_t** rows, Py_ssize_t offset)
     void store_piece(uint8_t*, vint, int index, Py_ssize_t count)
+    void store_quarter(uint8_t*, vint, int index, Py_ssize_t count)
     void copy_few(uint8_t* to, const uint8_t* source, Py_ssize_t count)
 
     vint dot(vint sums, vint x, vint w)
-    vint dot_two(vint sums, vint x0, vint w0, vint x1, vint w1)
+    void dot_strip(vint* sums, const vint* first, const vint* second, const uint8_t* w, int vectors)
     vint dot_pairs(vint sums, vint x, vint w)
     vint larger_bytes(vint, vint)
     vint larger_ints(vint, vint)

@@ -37,7 +37,7 @@ SIMD vint load_pieces(const uint8_t **rows, ptrdiff_t offset) {
 
 enum { SIGNED_INPUTS = 0 };
 
-/* These are in assembly because GCC otherwise copies or spills a tile's sums. */
+/* The assembly is there because GCC otherwise copies or spills a tile's sums. */
 #ifdef __AVX512VNNI__
 enum { NARROW_SUMS = 0 };
 SIMD vint dot(vint sums, vint x, vint w) { __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(w)); return sums; }
@@ -48,17 +48,32 @@ SIMD vint dot_pairs(vint sums, vint x, vint w) {
 }
 #else
 enum { NARROW_SUMS = 1 };
-SIMD vint dot_pairs(vint sums, vint x, vint w) { return sums + (vint)X86(madd_epi16)((vraw)x, (vraw)w); }
-SIMD vint dot(vint sums, vint x, vint w) {
-    return dot_pairs(sums, (vint)X86(maddubs_epi16)((vraw)x, (vraw)w), (vint)X86(set1_epi16)(1));
-}
-SIMD vint dot_two(vint sums, vint x0, vint w0, vint x1, vint w1) {
-    static const union { int16_t each[2 * LANES]; vint all; } ones = {{[0 ... 2 * LANES - 1] = 1}};
-    vint first, second;
-    __asm__("vpmaddubsw %4, %3, %1\n\tvpmaddubsw %6, %5, %2\n\tvpaddw %2, %1, %1\n\t"
-            "vpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
-            : "+v"(sums), "=&v"(first), "=&v"(second) : "v"(x0), "v"(w0), "v"(x1), "v"(w1), "m"(ones.all));
+SIMD vint dot_pairs(vint sums, vint x, vint w) {
+    sums += (vint)X86(madd_epi16)((vraw)x, (vraw)w);
+    __asm__("" : "+v"(sums));
     return sums;
+}
+SIMD vraw byte_products(vint x, vint w) { return X86(maddubs_epi16)((vraw)x, (vraw)w); }
+SIMD vint add_halves(vint sums, vraw v) { return dot_pairs(sums, (vint)v, (vint)X86(set1_epi16)(1)); }
+SIMD vint dot(vint sums, vint x, vint w) { return add_halves(sums, byte_products(x, w)); }
+SIMD vint dot_two(vint sums, vint x0, vint w0, vint x1, vint w1) {
+    return add_halves(sums, X86(add_epi16)(byte_products(x0, w0), byte_products(x1, w1)));
+}
+#endif
+
+#ifndef __AVX512F__
+/* AVX2's whole tile leaves three registers. Loading a weight twice makes them do, and is 15% faster on Zen 3 than
+ * reading the ones from memory. */
+SIMD void dot_two_vectors(vint *sums, const vint *first, const vint *second, const uint8_t *w) {
+    vint a, b, c;
+    __asm__("vpbroadcastd %[w0], %[b]\n\tvpmaddubsw %[b], %[x00], %[a]\n\tvpmaddubsw %[b], %[x01], %[b]\n\t"
+            "vpbroadcastd %[w1], %[c]\n\tvpmaddubsw %[c], %[x10], %[c]\n\tvpaddw %[c], %[a], %[a]\n\t"
+            "vpbroadcastd %[w1], %[c]\n\tvpmaddubsw %[c], %[x11], %[c]\n\tvpaddw %[c], %[b], %[b]\n\t"
+            "vpmaddwd %[ones], %[a], %[a]\n\tvpmaddwd %[ones], %[b], %[b]\n\t"
+            "vpaddd %[a], %[s0], %[s0]\n\tvpaddd %[b], %[s1], %[s1]"
+            : [s0] "+x"(sums[0]), [s1] "+x"(sums[1]), [a] "=&x"(a), [b] "=&x"(b), [c] "=&x"(c)
+            : [x00] "x"(first[0]), [x01] "x"(first[1]), [x10] "x"(second[0]), [x11] "x"(second[1]),
+              [w0] "m"(*(const int32_t *)w), [w1] "m"(*(const int32_t *)(w + 16)), [ones] "x"(X86(set1_epi16)(1)));
 }
 #endif
 
