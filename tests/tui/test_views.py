@@ -62,6 +62,8 @@ async def test_the_table_has_the_times_of_the_events_and_sorts_and_searches(tmp_
         await user.sees("soften")
         await user.press("escape")
         await user.sees("project")
+        await user.press("o")
+        await user.sees("Share▾")
 
 
 @piloted
@@ -159,7 +161,7 @@ decided (float[4] x) => (int64[1, N] y) {
 @piloted
 async def test_control_flow_shows_the_branch_that_ran_and_where_shapes_depend_on_data(tmp_path):
     async with opened(write(tmp_path, DECIDED, nought=np.float32(0)), size=(150, 70)) as user:
-        await user.sees("then_branch of choose", "else_branch of choose", "end of If", "by data")
+        await user.sees("then_branch of choose", "else_branch of choose", "end of If", "! depends on data")
         await user.until(lambda: "".join(user.lines).count("not taken") == 1)
         await user.click("passed")
         await user.sees("else_branch of choose", "segment")

@@ -20,7 +20,9 @@ def title_line(title: str, snapshot: Snapshot | None, status: Status, colours: P
         if snapshot.watch.title != title:
             left.append(f" › {plain(snapshot.watch.title)}", "bold")
         inputs = "  " + ", ".join(map(brief, snapshot.placement.inputs[:3]))
-        result = next((f" → {guessed(each.top[0][0])}" for each in snapshot.watch.results if each.top), "")
+        results = snapshot.watch.results
+        best = [each.top[0][0] for each in results if each.top and (len(results) == 1 or each.top[0][0].label)]
+        result = f" → {guessed(best[0])}" if best else ""
         if left.cell_len + len(inputs + result) + right.cell_len <= width:
             left.append(inputs, colours.muted)
         left.append(result, colours.good)

@@ -66,8 +66,7 @@ def remarks(layer: LayerReport) -> list[str]:
     """What is out of the ordinary about the way a layer runs."""
     found = {
         "runs in float": layer.in_float,
-        "no work": layer.elided,
-        "by data": bool(layer.backend) and layer.segment is None,
+        "depends on data": bool(layer.backend) and layer.segment is None,
     }
     return [remark for remark, holds in found.items() if holds]
 

@@ -24,7 +24,7 @@ _MARKS = {
     "╔═╗": "A copy or an import between handle factories",
     "╭╌╮": "A layer that views make needless, an input or an output",
     "⊂  ↻": "A tensor that is a view of another; one written in place",
-    "by data": "Its shapes or its path depend on data, so it ends a segment",
+    "!": "It runs in float though quantised, or between two segments",
     "✗": "No backend takes the layer. Its details say why",
 }
 

@@ -108,7 +108,7 @@ class Band:
 
         lines = [edge(top_left + top_right, {*box.ports.values()}, "▼", Text(plain(box.node.title), "bold"), Text())]
         for index, line in enumerate(map(plain, box.node.lines)):
-            colour = colours.text if not index else colours.bad if line.startswith("✗") else colours.muted
+            colour = {"✗": colours.bad, "!": colours.notice}.get(line[:1], colours.muted) if index else colours.text
             body = set_cell_size(clipped(line if index else shortened(line, width - 4), width - 4), width - 4)
             lines.append([Segment(f"{upright} ", frame), ink(body, colour), Segment(f" {upright}", frame)])
         outlets = [wire for wire in box.outputs if wire.readers]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from armnn_py.inspection import LayerReport, Placement
-from armnn_tui.text import brief, operation
+from armnn_tui.text import brief, operation, remarks
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -67,6 +67,7 @@ def _lines(layer: LayerReport) -> tuple[str, ...]:
         lines.append("▤ " + "  ".join(map(brief, layer.weights)))
     if len(layer.sources) > 1:
         lines.append("= " + " ".join(source.op for source in layer.sources))
+    lines += [f"! {remark}" for remark in remarks(layer)]
     if not layer.backend:
         lines += [f"✗ {reason}" for reason in dict.fromkeys(layer.refusals.values())]
     return tuple(lines)

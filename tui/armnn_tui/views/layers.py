@@ -20,9 +20,9 @@ class LayersView(View):
 
     def compose(self) -> ComposeResult:
         columns: list[Column[LayerReport]] = [
-            Column("Layer", 10, lambda x: "  " * x.depth + x.name, stretch=5, path=True),
-            Column("Operator", 9, operation, stretch=2),
-            Column("Backend", 8, lambda x: palette(self).badge(x.backend)),
+            Column("Layer", 10, lambda x: x.name, stretch=5, path=True),
+            Column("Operator", 9, lambda x: "┊" * x.depth + operation(x), stretch=2),
+            Column("Backend", 9, lambda x: palette(self).badge(x.backend)),
             Column("Kernel", 14, self._kernel, stretch=1, needs=100),
             Column("Output", 17, lambda x: ", ".join(dict.fromkeys(map(brief, x.outputs)))),
             self._timed("Time", 8, lambda x: x.seconds, duration),
@@ -47,7 +47,7 @@ class LayersView(View):
         return Column(title, width, lambda x: "" if (value := number(x)) is None else unit(value), number)
 
     def _kernel(self, layer: LayerReport) -> Text:
-        notes = remarks(layer)
+        notes = remarks(layer) + ["no work"] * layer.elided
         kernel = [layer.kernel] if layer.kernel and not layer.elided else []
         return Text(plain(", ".join(notes + kernel)), palette(self).notice if notes else "")
 

@@ -81,8 +81,10 @@ class MemoryView(View):
     def draw(self, snapshot: Snapshot, moved: bool) -> None:
         running = snapshot.finished not in (None, self.selected)
         at = snapshot.finished if running else self.selected
-        reports = [report for report in snapshot.memory if at in report.layers] or snapshot.memory
-        self.report = report = reports[0] if reports else None
+        # A layer between segments, or in one that needs no arena, leaves the largest on show.
+        sizes = {report.plan: sum(arena.size for arena in report.arenas) for report in snapshot.memory}
+        holding = [report for report in snapshot.memory if sizes[report.plan] and at in report.layers]
+        self.report = report = max(holding or snapshot.memory, key=lambda each: sizes[each.plan], default=None)
         cursor = (
             min(report.layers.index(at) + running, len(report.layers) - 1) if report and at in report.layers else None
         )

@@ -20,7 +20,7 @@ from armnn_py.optimizer.edges import TRANSFERS
 from armnn_tui.graph.drawing import DASHED, DOUBLE, HEAVY, THIN, Band, Look
 from armnn_tui.graph.layout import Box, Layout, lay_out
 from armnn_tui.graph.nodes import Node, nodes_of
-from armnn_tui.text import brief, remarks
+from armnn_tui.text import brief
 from armnn_tui.themes import palette
 from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot
@@ -158,12 +158,11 @@ class NetworkView(View, ScrollView, can_focus=True):
         colour, border = colours.colour(layer.backend), DASHED if layer.elided else THIN
         if layer.op in TRANSFERS:
             colour, border = colours.notice, DOUBLE
-        notes = remarks(layer)[:1]
-        note = Text("".join(notes), colours.notice if notes else colours.text)
+        note = Text("no work" * layer.elided, colours.notice)
         if self.of_file and layer.sources[0].name != node.layer:
             note = Text("fused", colours.muted)
         elif (timed := self.snapshot.times.get(layer.name)) and not layer.elided:
-            note.plain = " ".join([*notes, duration(timed.seconds), *[f"×{timed.calls:.3g}"] * (timed.calls > 1)])
+            note = Text(duration(timed.seconds) + f" ×{timed.calls:.3g}" * (timed.calls > 1), colours.text)
         elif layer.depth and self.snapshot.runs and not timed:
             colour, note = colours.muted, Text("not taken", colours.muted)
         return Look(colour, HEAVY if selected else border, colours.badge(layer.backend), note, selected)

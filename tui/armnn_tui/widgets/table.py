@@ -90,9 +90,9 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         self.action_move(pages * (self.size.height - 2))
 
     def action_sort_next(self) -> None:
-        orders = [None, *(column for column, _ in self._widths())]
-        position = orders.index(self._order) if self._order in orders else 0
-        self._sort(orders[position - 1])  # From the right, where the figures are.
+        columns = [column for column, _ in self._widths() if column.title]
+        orders = [None, *sorted(columns, key=lambda column: not column.number)]
+        self._sort(orders[(orders.index(self._order) + 1) % len(orders) if self._order in orders else 0])
 
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is None:
