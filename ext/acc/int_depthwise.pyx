@@ -36,7 +36,8 @@ ctypedef struct Filter:
     vint bias
     vfloat multipliers
     Coding coding
-    Py_ssize_t lines, pairs, line_step, pair_step, pixel_step, pitch
+    Py_ssize_t lines, pairs, line_step, pair_step, pixel_step, row_step
+    Py_ssize_t pitch, out_row_step  # Bytes.
 
 
 cdef inline vint pair_at(const uint8_t* p, const uint8_t* q, Py_ssize_t count) noexcept nogil:
@@ -66,24 +67,22 @@ cdef inline void filter_pixels(const Filter* f, const vint* x, uint8_t* out, int
         store_quarter(out + i * f.pitch, results, i, count)
 
 
-cdef inline void filter_patch(
-    Filter f, const Patch* p, uint8_t* out, Py_ssize_t plane_step, Py_ssize_t out_step, Py_ssize_t count
-) noexcept nogil:
+cdef inline void filter_patch(const Filter* f, const Patch* p, uint8_t* out, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t row, column, columns = p.columns
     cdef const vint* x = p.plane
     for row in range(p.rows):
         column = 0
         while column + 4 <= columns:
-            filter_pixels(&f, x + column * f.pixel_step, out + column * f.pitch, 4, count)
+            filter_pixels(f, x + column * f.pixel_step, out + column * f.pitch, 4, count)
             column += 4
         if columns - column == 3:
-            filter_pixels(&f, x + column * f.pixel_step, out + column * f.pitch, 3, count)
+            filter_pixels(f, x + column * f.pixel_step, out + column * f.pitch, 3, count)
         elif columns - column == 2:
-            filter_pixels(&f, x + column * f.pixel_step, out + column * f.pitch, 2, count)
+            filter_pixels(f, x + column * f.pixel_step, out + column * f.pitch, 2, count)
         elif columns - column == 1:
-            filter_pixels(&f, x + column * f.pixel_step, out + column * f.pitch, 1, count)
-        x += plane_step
-        out += out_step
+            filter_pixels(f, x + column * f.pixel_step, out + column * f.pitch, 1, count)
+        x += f.row_step
+        out += f.out_row_step
 
 
 cdef class Depthwise(Step):
@@ -156,26 +155,43 @@ cdef class Depthwise(Step):
                 sources[0] += steps[0]
                 sources[1] += steps[1]
 
-    cdef inline void convolve(self, const Patch* p, Py_ssize_t vector, Py_ssize_t count) noexcept nogil:
+    cdef inline Filter filter_of(self, Py_ssize_t vector) noexcept nogil:
         cdef const Sliding* w = &self.window
-        cdef Py_ssize_t channel = min(vector * LANES, self.channels - count)
-        cdef Py_ssize_t plane_step = w.stride_y * self.plane_width, out_step = w.out_width * self.out.pitch
         cdef Filter f
-        cdef vint held[6]
-        cdef int i
-        self.widen(p, channel, count)
         f.weights, f.coding, f.pitch = &self.weights[vector, 0, 0, 0, 0], self.output, self.out.pitch
         f.bias, f.multipliers = load_ints(&self.bias[vector, 0]), load(&self.multipliers[vector, 0])
         f.lines, f.pairs, f.line_step = w.kernel_height, self.weights.shape[2], w.dilation_y * self.plane_width
         f.pair_step, f.pixel_step = 2 * w.dilation_x // self.spacing, w.stride_x // self.spacing
-        if f.lines == 3 and f.pairs == 2 and f.pixel_step == 1:
-            # Constants unroll the loops, and a copy that no store can reach lets the weights stay in registers.
-            for i in range(6):
-                held[i] = load_ints(f.weights + i * 2 * LANES)
-            f.weights, f.lines, f.pairs, f.pixel_step = <int16_t*>held, 3, 2, 1
-            filter_patch(f, p, p.out + channel, plane_step, out_step, count)
+        f.row_step, f.out_row_step = w.stride_y * self.plane_width, w.out_width * self.out.pitch
+        return f
+
+    cdef void filter_3x3(self, const Patch* p, Py_ssize_t vector, Py_ssize_t channel) noexcept nogil:
+        """Constants unroll the loops, and a copy that no store can reach lets the weights stay in registers."""
+        cdef Filter f = self.filter_of(vector)
+        cdef vint held[6]
+        cdef int i
+        for i in range(6):
+            held[i] = load_ints(f.weights + i * 2 * LANES)
+        f.weights, f.lines, f.pairs, f.pixel_step = <int16_t*>held, 3, 2, 1
+        filter_patch(&f, p, p.out + channel, LANES)
+
+    cdef void filter_any(self, const Patch* p, Py_ssize_t vector, Py_ssize_t channel) noexcept nogil:
+        cdef Filter f = self.filter_of(vector)
+        if self.channels < LANES:
+            filter_patch(&f, p, p.out, self.channels)
         else:
-            filter_patch(f, p, p.out + channel, plane_step, out_step, count)
+            filter_patch(&f, p, p.out + channel, LANES)
+
+    cdef void convolve(self, const Patch* p, Py_ssize_t vector) noexcept nogil:
+        cdef Py_ssize_t channel = min(vector * LANES, self.channels - LANES)
+        if self.channels < LANES:
+            self.widen(p, 0, self.channels)
+        else:
+            self.widen(p, channel, LANES)
+        if channel >= 0 and self.weights.shape[1] == 3 and self.weights.shape[2] == 2 and self.window.stride_x <= 2:
+            self.filter_3x3(p, vector, channel)
+        else:
+            self.filter_any(p, vector, channel)
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef const Sliding* w = &self.window
@@ -191,9 +207,6 @@ cdef class Depthwise(Step):
         )
         cdef Py_ssize_t first = block * lines // self.channel_blocks * (64 // LANES)
         cdef Py_ssize_t end = min((block + 1) * lines // self.channel_blocks * (64 // LANES), self.weights.shape[0])
-        if self.channels < LANES:
-            self.convolve(&p, 0, self.channels)
-        else:
-            for vector in range(first, end):
-                self.convolve(&p, vector, LANES)
+        for vector in range(first, end):
+            self.convolve(&p, vector)
         return 0

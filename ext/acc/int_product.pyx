@@ -115,20 +115,38 @@ cdef void multiply_spread(const Block* b, const uint8_t* w, Py_ssize_t quads, co
                 (<int32_t*>(b.sums + column * VECTORS))[row] += lanes[column // 4][4 * i + column % 4]
 
 
-cdef inline void add_extras(const Block* b, const Extra* extra, const Extra* end, Py_ssize_t vectors) noexcept nogil:
-    cdef Py_ssize_t v, stride = b.stride
-    cdef vint* packed = b.packed
+cdef inline void add_extras_to(const Block* b, const Extra* extra, const Extra* end, int vectors) noexcept nogil:
+    cdef const vint* rows[VECTORS]
     cdef vint* panel = b.sums
     cdef vint* sums
-    cdef vint* x
+    cdef size_t offset
     cdef vint w
+    cdef int v
+    for v in range(vectors):
+        rows[v] = b.packed + v * b.stride
     while extra < end:
-        x, sums, w = packed + extra.quad, panel + extra.column * VECTORS, splat_quad(extra.weights)
-        for v in range(VECTORS):
-            if v == vectors:
-                break
-            sums[v] = dot(sums[v], x[v * stride], w)
+        offset, sums, w = extra.quad * sizeof(vint), panel + <size_t>extra.column * VECTORS, splat_quad(extra.weights)
+        for v in range(vectors):
+            sums[v] = dot(sums[v], (<const vint*>(<const char*>rows[v] + offset))[0], w)
         extra += 1
+
+
+cdef void add_extras(Block b, const Extra* extra, const Extra* end) noexcept nogil:
+    """In passes over a constant number of vectors."""
+    cdef int vectors
+    while b.vectors:
+        vectors = VECTORS if b.vectors == VECTORS else min(b.vectors, 4)
+        if vectors == VECTORS:
+            add_extras_to(&b, extra, end, VECTORS)
+        elif vectors == 4:
+            add_extras_to(&b, extra, end, 4)
+        elif vectors == 3:
+            add_extras_to(&b, extra, end, 3)
+        elif vectors == 2:
+            add_extras_to(&b, extra, end, 2)
+        else:
+            add_extras_to(&b, extra, end, 1)
+        b.packed, b.sums, b.vectors = b.packed + vectors * b.stride, b.sums + vectors, b.vectors - vectors
 
 
 cdef inline void store_rows(vint* quads, uint8_t* out, Py_ssize_t pitch, Py_ssize_t rows, Py_ssize_t count) noexcept nogil:
@@ -275,10 +293,8 @@ cdef class Product(Step):
             multiply_spread(b, self.weights.tile(panel, 0), self.weights.quads, first)
         else:
             multiply_panel(b, self.weights.tile(panel, 0), self.weights.quads, first, pieces(count, 4))
-        if b.vectors == VECTORS:
-            add_extras(b, extras + starts[0], extras + starts[1], VECTORS)
-        else:
-            add_extras(b, extras + starts[0], extras + starts[1], b.vectors)
+        if starts[0] < starts[1]:
+            add_extras(b[0], extras + starts[0], extras + starts[1])
 
     cdef void run_block(self, Block* b, Py_ssize_t group, Py_ssize_t row_block, Py_ssize_t column_block) noexcept nogil:
         cdef const uint8_t* corners[BLOCK_ROWS]
