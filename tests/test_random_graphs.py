@@ -6,7 +6,6 @@ ARMNN_RANDOM_GRAPHS=20000 makes a long run, with a new seed unless --hypothesis-
 import os
 
 import numpy as np
-import pytest
 from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
 from support.random_graphs import RandomGraph
@@ -81,11 +80,4 @@ def test_layers_pinned_at_random_give_the_same_result(random):
 @graphs(LONG_RUN // 20 or 6)
 @given(random=st.randoms(use_true_random=bool(LONG_RUN)))
 def test_layers_pinned_at_random_to_the_gpu_too_give_the_same_result(gpu, random):
-    check_random_pins(random, ["GpuAcc", "CpuAcc", "CpuRef"])
-
-
-@pytest.mark.skipif(not LONG_RUN, reason="only in a long run, since each graph compiles kernels for seconds")
-@graphs(LONG_RUN // 100 or 1)
-@given(st.randoms(use_true_random=True))
-def test_layers_pinned_at_random_give_the_same_result_with_a_gpu(random):
     check_random_pins(random, ["GpuAcc", "CpuAcc", "CpuRef"])
