@@ -1,6 +1,6 @@
 """The `onnx.backend` interface, and through it the standard's operator cases."""
 
-import fnmatch
+import re
 
 import numpy as np
 import onnx
@@ -12,17 +12,17 @@ from armnn_py import ArmnnError
 from armnn_py.compat import onnx_backend
 
 REFUSED = {
-    "ai_onnx_ml_*": "the domain ai.onnx.ml is not implemented",
-    "adagrad*": "the training domain is not implemented",
-    "adam*": "the training domain is not implemented",
-    "*momentum*": "the training domain is not implemented",
-    "flexattention*": "the preview domain is not implemented",
-    "dequantizepacked_*": "the GGUF block formats are not implemented",
+    "ai_onnx_ml_.*": "the domain ai.onnx.ml is not implemented",
+    "adagrad.*": "the training domain is not implemented",
+    "adam.*": "the training domain is not implemented",
+    ".*momentum.*": "the training domain is not implemented",
+    "flexattention(?!.*_expanded).*": "the preview domain is not implemented",
+    "dequantizepacked_.*": "the GGUF block formats are not implemented",
     "constant_pad_negative_pads": "it crops more than the whole axis",
 }
 DIFFERENT = {
-    "bernoulli*": "the expected values are random",
-    "logsoftmax_small_log_probability_*_expanded*": "log(1 + tiny) is 0 in the spelled-out graph, for any runtime",
+    "bernoulli.*": "the expected values are random",
+    "logsoftmax_small_log_probability_.*_expanded.*": "log(1 + tiny) is 0 in the spelled-out graph, for any runtime",
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "the case counts what ceil_mode adds as padding; we do not, like ONNX Runtime and PyTorch"
     ),
@@ -57,7 +57,7 @@ def test_the_standards_cases_fail_exactly_where_listed(backends):
     listed = {}
     for outcome, patterns in (("refused", REFUSED), ("different", DIFFERENT)):
         for pattern in patterns:
-            names = fnmatch.filter(cases, pattern)
+            names = [name for name in cases if re.fullmatch(pattern, name)]
             assert names, f"{pattern} names no case"
             listed |= dict.fromkeys(names, outcome)
     # The spelled-out twins add no operator, so once is enough for them.
