@@ -105,7 +105,9 @@ def exported(work: Work) -> bytes:
     feeds, file = inputs_for(work), io.BytesIO()
     arguments = tuple(map(torch.from_numpy, feeds.values()))
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        torch.onnx.export(seeded(work.model).cpu(), arguments, file, input_names=[*feeds], dynamo=False, opset_version=17)
+        torch.onnx.export(
+            seeded(work.model).cpu(), arguments, file, input_names=[*feeds], dynamo=False, opset_version=17
+        )
     return file.getvalue()
 
 
@@ -201,7 +203,9 @@ def main() -> None:
     started = time.perf_counter()
     with loaded(work := WORKS[arguments.works[0]]) as model:
         model.run(inputs_for(work))
-        print(f"\nLoading {work.model} and running it once, in this warm process: {time.perf_counter() - started:.2f} s")
+        print(
+            f"\nLoading {work.model} and running it once, in this warm process: {time.perf_counter() - started:.2f} s"
+        )
 
 
 if __name__ == "__main__":

@@ -1,13 +1,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from armnn_py._ext.pool import ThreadPool
 from armnn_py._ext.step import Step
 
 FUNCTIONS: tuple[str, ...]
 
 def use_library(addresses: Sequence[int]) -> None: ...
-def upload(pool: ThreadPool, queue: Any, memory: Any, offset: int, data: Any, pinned: Any) -> int: ...
+
+class Uploader:
+    def use_threads(self, threads: int) -> None: ...
+    def upload(self, queue: Any, memory: Any, offset: int, data: Any, pinned: Any) -> int: ...
 
 class Slot:
     memory: Any

@@ -42,7 +42,9 @@ FUNCTIONS = (
 
 cdef enum:
     NO_LIBRARY = 1  # OpenCL's own statuses are negative.
-    PIECE_BYTES = 1 << 20
+    COPYING_THREADS = 8  # One core copies at a fraction of the speed of the bus.
+    PIECE_BYTES = 1 << 17
+    ROUND_BYTES = 1 << 22
 
 cdef Library library
 
@@ -138,32 +140,42 @@ cdef int never(void* argument) noexcept nogil:
     return 0
 
 
-cdef class Upload(Step):
-    """Each task copies a piece into pinned memory and has the device fetch it, while other pieces are copied."""
+cdef class Uploader(Step):
+    """Copies through pinned memory in rounds, so that the device fetches one while a few threads copy the next."""
 
-    cdef void* queue
-    cdef void* memory
+    cdef ThreadPool pool
     cdef const char* source
-    cdef char* pinned
-    cdef size_t offset, size
+    cdef char* target
+    cdef size_t size
+
+    def __init__(self):
+        self.pool = ThreadPool(1)
+
+    def use_threads(self, int threads):
+        """Not while an upload is under way."""
+        if self.pool.threads != min(threads, <int>COPYING_THREADS):
+            self.pool = ThreadPool(min(threads, <int>COPYING_THREADS))
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef size_t start = task * PIECE_BYTES, size = min(<size_t>PIECE_BYTES, self.size - start)
-        stage(self.pinned + start, self.source + start, size)
-        return library.write(self.queue, self.memory, 0, self.offset + start, size, self.pinned + start, 0, NULL, NULL)
+        cdef size_t start = task * PIECE_BYTES
+        stage(self.target + start, self.source + start, min(<size_t>PIECE_BYTES, self.size - start))
+        return 0
 
-
-def upload(
-    ThreadPool pool not None, queue, memory, size_t offset, const unsigned char[::1] data, unsigned char[::1] pinned
-):
-    """Give OpenCL's status. `pinned` is aligned to 16 bytes, and must stay as it is until the queue has drained."""
-    cdef int status
-    cdef Upload step = Upload()
-    if pinned.shape[0] < data.shape[0]:
-        raise ValueError("the pinned memory is too small")
-    step.queue, step.memory = <void*><uintptr_t>queue.int_ptr, <void*><uintptr_t>memory.int_ptr
-    step.source, step.pinned, step.offset, step.size = <const char*>&data[0], <char*>&pinned[0], offset, data.shape[0]
-    step.tasks = (step.size + PIECE_BYTES - 1) // PIECE_BYTES
-    with nogil:
-        status = pool.run(<PyObject*>step, never, NULL)
-    return status
+    def upload(self, queue, memory, size_t offset, const unsigned char[::1] data, unsigned char[::1] pinned):
+        """Gives OpenCL's status. `pinned` is aligned to 16 bytes, and stays as it is until the queue has drained."""
+        cdef void* cl_queue = <void*><uintptr_t>queue.int_ptr
+        cdef void* cl_memory = <void*><uintptr_t>memory.int_ptr
+        cdef size_t done = 0, size = min(data.shape[0], pinned.shape[0])
+        cdef int status = 0
+        with nogil:
+            while done < size and not status:
+                self.source, self.target = <const char*>&data[done], <char*>&pinned[done]
+                self.size = min(<size_t>ROUND_BYTES, size - done)
+                self.tasks = (self.size + PIECE_BYTES - 1) // PIECE_BYTES
+                if size < ROUND_BYTES // 2:  # Too little to wake threads for.
+                    stage(self.target, self.source, self.size)
+                else:
+                    self.pool.run(<PyObject*>self, never, NULL)
+                status = library.write(cl_queue, cl_memory, 0, offset + done, self.size, self.target, 0, NULL, NULL)
+                done += self.size
+        return status

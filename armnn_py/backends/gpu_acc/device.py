@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any
+from weakref import WeakSet
 
 from armnn_py._ext import launch
 from armnn_py.errors import ArmnnError, BackendError, RunError
@@ -32,6 +33,8 @@ _USUAL_GROUP = 128
 _HALF_PROBE = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 __kernel void probe(__global half4 *x, __global float *y) { *y = (x[0] * x[1]).s2; }"""
 
+HOLDERS: WeakSet[Any] = WeakSet()
+"""Everything that holds an object of the driver's, for good or as its replaceable `memory`."""
 _forked = False
 
 
@@ -39,6 +42,8 @@ def _after_fork() -> None:
     global _forked
     _forked = True
     launch.use_library([0] * len(launch.FUNCTIONS))
+    for holder in HOLDERS:  # Releasing anything here would take it from the parent, so it is kept for good.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((holder, getattr(holder, "memory", None))))
 
 
 def _refuse_if_forked() -> None:
@@ -85,6 +90,7 @@ class Device:
     """One per process for each device, so that networks share its context and its programs."""
 
     def __init__(self, handle: Any) -> None:
+        HOLDERS.add(self)
         self.handle = handle
         self.name: str = handle.name.strip()
         self.is_cpu = not handle.type & (cl.device_type.GPU | cl.device_type.ACCELERATOR)
@@ -129,7 +135,7 @@ class Device:
         _refuse_if_forked()
         name = cl.status_code.to_string(status, "status %d")
         if status in _OUT_OF_MEMORY:
-            return RunError(f"{self.name} is out of memory ({name}). Try a smaller batch, fp16, or a CPU backend.")
+            return RunError(f"{self.name} ran out of memory or resources ({name}). Try a smaller batch, or fp16.")
         return BackendError(f"The OpenCL driver of {self.name} failed with {name}.")
 
     def build(self, name: str, source: str) -> Any:

@@ -19,6 +19,7 @@ import numpy as np
 from armnn_py.backends.gpu_acc.device import Device, cl
 from armnn_py.backends.gpu_acc.expressions import Formula
 from armnn_py.backends.gpu_acc.views import View
+from armnn_py.errors import RunError
 from armnn_py.graph import TensorInfo
 
 RANK = 6
@@ -35,9 +36,9 @@ _ACCESS = {  # Load one, load four, store one, store four.
     "plain": (_AT, _QUAD_AT, f"{_AT} = (v)", f"{_QUAD_AT} = (v)"),
     "half": (
         "vload_half(X.offset + (i), X_memory)",
-        "vloada_half4((uint)(X.offset + (i)) / 4, X_memory)",
+        "from_halves(FETCH4(uint2, X, i))",
         "vstore_half(v, X.offset + (i), X_memory)",
-        "vstorea_half4(v, (uint)(X.offset + (i)) / 4, X_memory)",
+        "*(__global uint2 *)(X_memory + (X.offset + (i))) = to_halves(v)",
     ),
     "quantized": (
         f"({_AT} - X.zero) * X.scale",
@@ -125,9 +126,11 @@ class Program:
 
     def values(self, views: Sequence[View], literals: Sequence[float], sizes: Mapping[str, Any]) -> list[bytes]:
         """The arguments that follow the buffers."""
-        fields = b"".join([_PACKERS[kind](sizes[name]) for kind, name in _size_fields(self.template)])
-        with np.errstate(over="ignore"):
-            return [*map(_place, views), np.array([*literals, 0], np.float32).tobytes(), fields]
+        try:
+            fields = b"".join([_PACKERS[kind](sizes[name]) for kind, name in _size_fields(self.template)])
+            return [*map(_place, views), _floats(*literals, 0), fields]
+        except (struct.error, OverflowError) as fault:
+            raise RunError("a size or an attribute does not fit GpuAcc's 32 bits. Pin the layer to the CPU.") from fault
 
 
 @cache
@@ -135,6 +138,11 @@ def _largest_group(program: Program, device: Device) -> int:
     with device.calling():
         kernel = cl.Kernel(program.built(device), "compute")
         return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle))
+
+
+def _floats(*values: float) -> bytes:
+    with np.errstate(over="ignore"):
+        return np.array(values, np.float32).tobytes()
 
 
 def _place(view: View) -> bytes:
@@ -153,7 +161,7 @@ def _divisor(value: int) -> bytes:
 
 _PACKERS: dict[str, Any] = {
     "int": struct.Struct("=i").pack,
-    "float": struct.Struct("=f").pack,
+    "float": _floats,
     "Divisor": _divisor,
     "Divisors": lambda values: b"".join(map(_divisor, values)),
 }

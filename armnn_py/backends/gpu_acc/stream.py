@@ -11,15 +11,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from armnn_py._ext.launch import Slot, upload
-from armnn_py._ext.pool import ThreadPool
-from armnn_py.backends.gpu_acc.device import Device, cl
+from armnn_py._ext.launch import Slot, Uploader
+from armnn_py.backends.gpu_acc.device import HOLDERS, Device, cl
 from armnn_py.errors import ArmnnError, RunError
 from armnn_py.graph import Array
 from armnn_py.memory import MemoryContext
 
 _STAGING_BYTES = 32 << 20
-_COPYING_THREADS = 8  # One core copies at a fraction of the speed of the bus.
 _VERDICT_BYTES = 256
 _CLOCK_LIFE = 10**10  # Nanoseconds after which the device's clock is compared with the host's again.
 
@@ -27,7 +25,7 @@ _CLOCK_LIFE = 10**10  # Nanoseconds after which the device's clock is compared w
 class FaultWord:
     """A word on the device in which one context's kernels leave the number of the first fault they find in data."""
 
-    _CLEAN = np.int32([2**31 - 1])
+    _CLEAN = np.array([2**31 - 1], np.int32)
 
     def __init__(self, stream: Stream) -> None:
         self.stream, self.buffer = stream, stream.constant(self._CLEAN)
@@ -58,10 +56,11 @@ class Stream:
     """One loaded network's in-order queue. Uploads do not wait; a download waits for all that came before."""
 
     def __init__(self, device: Device) -> None:
+        HOLDERS.add(self)
         self.device, self.thread = device, _PerThread()
         self.faults: list[str] = []
         self._checks: WeakKeyDictionary[MemoryContext, FaultWord] = WeakKeyDictionary()
-        self._lock = threading.Lock()
+        self._lock, self._uploader = threading.Lock(), Uploader()
         self._pinned: Array = np.empty(0, np.uint8)
         self._used = 0
         self.threads = 1
@@ -73,16 +72,19 @@ class Stream:
         with self.device.calling():
             return cl.CommandQueue(self.device.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
 
-    @cached_property
-    def _copiers(self) -> ThreadPool:
-        return ThreadPool(min(self.threads, _COPYING_THREADS))
-
     def error(self, status: int) -> ArmnnError:
         return self.device.error(status)
 
+    def check_size(self, size: int) -> None:
+        if size > (limit := self.device.largest_allocation):
+            raise RunError(f"A tensor of {size:,} bytes is larger than the {limit:,} that one allocation may hold.")
+
     def allocate(self, size: int) -> Any:
+        self.check_size(size)
         with self.device.calling():
-            return cl.Buffer(self.device.context, cl.mem_flags.READ_WRITE, size)
+            memory = cl.Buffer(self.device.context, cl.mem_flags.READ_WRITE, size)
+            cl.enqueue_copy(self.queue, memory, b"\0")  # A driver may only find that it has no room at the first use.
+            return memory
 
     def constant(self, value: Array) -> DeviceBuffer:
         """A buffer of its own for weights or a table."""
@@ -106,7 +108,8 @@ class Stream:
             if self.device.shares_memory or len(data) > _STAGING_BYTES:
                 cl.enqueue_copy(self.queue, memory, data, dst_offset=offset)
                 return
-            if status := upload(self._copiers, self.queue, memory, offset, data, self._staging(len(data))):
+            self._uploader.use_threads(self.threads)
+            if status := self._uploader.upload(self.queue, memory, offset, data, self._staging(len(data))):
                 raise self.error(status)
 
     def download(self, memory: Any, offset: int, data: Array) -> None:
@@ -157,6 +160,7 @@ class Stream:
 
 class DeviceBuffer(Slot):
     def __init__(self, stream: Stream) -> None:
+        HOLDERS.add(self)
         self.stream, self._imported = stream, False
 
     def attach(self, memory: Any) -> None:
@@ -165,6 +169,7 @@ class DeviceBuffer(Slot):
         if not isinstance(memory, np.ndarray):
             self.hold(memory)
         elif memory.size:
+            self.stream.check_size(memory.nbytes)
             in_place = memory.__array_interface__["data"][0] % 16 == 0  # Kernels load 16 bytes at a time.
             flags = cl.mem_flags.READ_ONLY | (cl.mem_flags.USE_HOST_PTR if in_place else cl.mem_flags.COPY_HOST_PTR)
             with self.stream.device.calling():

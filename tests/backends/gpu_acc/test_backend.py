@@ -192,21 +192,20 @@ def test_a_failed_build_is_an_error_with_the_log(gpu):
         gpu.build("broken", "__kernel void compute() { nonsense; }")
 
 
-def test_exhausted_memory_is_an_error_and_the_model_works_afterwards(gpu, monkeypatch):
-    from armnn_py.backends.gpu_acc.stream import Stream
+def test_exhausted_memory_is_an_error_and_the_model_works_afterwards(apart, monkeypatch):
+    import pyopencl
 
-    allocate = Stream.allocate
+    allocate = pyopencl.Buffer
     with armnn_py.load(NETWORK, ["GpuAcc"]) as model:
         with monkeypatch.context() as patch, pytest.raises(ArmnnError, match="out of memory"):
-            patch.setattr(Stream, "allocate", lambda stream, size: allocate(stream, 1 << 50))
-            model.run(X)
+            patch.setattr(pyopencl, "Buffer", lambda context, flags, size: allocate(context, flags, 1 << 50))
             model.run(X)
         assert_same(model.run(X).values(), NETWORK(X))
 
 
 def test_use_after_fork_is_an_error(gpu):
     printed = python("""
-        import os, numpy, armnn_py
+        import gc, os, numpy, armnn_py
         from support.graphs import network_of, op
         network, x = network_of(op.Neg, (4,)), numpy.ones(4, "f4")
         model = armnn_py.load(network, ["GpuAcc"])
@@ -218,7 +217,9 @@ def test_use_after_fork_is_an_error(gpu):
                 except armnn_py.ArmnnError as fault:
                     print(fault, flush=True)
             model.close()
-        else:
-            print("child", os.wait()[1], "parent", model.run(x)["y0"])
+            del model
+            gc.collect()
+            os._exit(0)
+        print("child", os.wait()[1], "parent", model.run(x)["y0"])
     """)
     assert printed.count("'spawn'") == 2 and "child 0 parent [-1. -1. -1. -1.]" in printed

@@ -27,6 +27,18 @@ INLINE int peel(int *n, const Divisor d) {
     return whole - *n * d.value;
 }
 
+// An aligned quad as it is stored.
+#define FETCH4(Type, x, i) (*(__global const Type *)(x##_memory + (x.offset + (i))))
+
+// Halves are converted in registers, because compilers split vstorea_half4 on global memory into four stores.
+INLINE float4 from_halves(const uint2 bits) { return vloada_half4(0, (const half *)&bits); }
+
+INLINE uint2 to_halves(const float4 values) {
+    uint2 bits;
+    vstorea_half4(values, 0, (half *)&bits);
+    return bits;
+}
+
 // Four elements along the last axis, of which `count` exist. The others read as zeros, and are not written.
 #define LOAD4(x, i, count)                                                                              \
     (ALIGNED || x.in_quads ? x##_load4(i)                                                               \

@@ -21,7 +21,7 @@
 #else
 #if x_IS_HALF
 #define Input4 uint2
-INLINE float4 widened(const uint2 quad) { return vloada_half4(0, (const half *)&quad); }
+#define widened from_halves
 #else
 #define Input4 float4
 #define widened(quad) (quad)
@@ -31,7 +31,6 @@ INLINE float4 widened(const uint2 quad) { return vloada_half4(0, (const half *)&
 #define INPUT4 widened
 #define WEIGHT4 widened
 #endif
-#define FETCH4(Type, x, i) (*(__global const Type *)(x##_memory + (x.offset + (i))))
 
 // An operand that is known to be the same for all rows is loaded once for all of a work-item's.
 #define AT(x, row) (batch * x.strides[0] + (row) * x.strides[1] + column * (ALIGNED ? 1 : x.strides[2]))

@@ -69,13 +69,16 @@ KERNEL(compute, GROUP) {
         if (s.shifted) value += shift_load(AT(shift));
         y_store(AT(y), value);
     }
-#elif MODE == SOFTMAX || MODE == LOG_SOFTMAX
+#elif MODE == SOFTMAX
     REDUCE(largest, MAXIMUM, x_load(AT(x)))
     REDUCE(total, SUM, exp(x_load(AT(x)) - largest))
-    ALONG {
-        const float shifted = x_load(AT(x)) - largest, value = MODE == SOFTMAX ? exp(shifted) / total : shifted - log(total);
-        y_store(AT(y), value);
-    }
+    ALONG y_store(AT(y), exp(x_load(AT(x)) - largest) / total);
+#elif MODE == LOG_SOFTMAX
+    // The largest term, which is 1, stays out of the sum, or it would swallow the others when they are tiny.
+    REDUCE(largest, MAXIMUM, x_load(AT(x)))
+    REDUCE(ties, SUM, x_load(AT(x)) - largest == 0)
+    REDUCE(rest, SUM, x_load(AT(x)) - largest == 0 ? 0 : exp(x_load(AT(x)) - largest))
+    ALONG y_store(AT(y), x_load(AT(x)) - largest - log1p(ties - 1 + rest));
 #elif MODE == ARG_MAX || MODE == ARG_MIN
     // Positive normal floats are in the order of their bits, so a place can be reduced as one.
     REDUCE(best, MODE == ARG_MAX ? MAXIMUM : MINIMUM, x_load(AT(x)))
