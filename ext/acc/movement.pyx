@@ -155,6 +155,39 @@ cdef class Gather(Step):
         return f"index {self.offender} is out of range for an axis of {self.length}"
 
 
+cdef class FlattenIndices(Step):
+    """Each row of `indices`, a place in axes of these `sizes`, becomes one int64 for Gather."""
+
+    cdef Operand indices, out
+    cdef const int64_t[::1] sizes
+    cdef Py_ssize_t count
+    cdef int64_t offender, length
+    cdef bint wide
+
+    def __init__(self, indices, const int64_t[::1] sizes, out):
+        self.indices, self.out, self.sizes = self.operand(indices), self.operand(out), sizes
+        self.count, self.wide = out.size, indices.dtype.itemsize == 8
+
+    cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef const char* indices = address(self.indices)
+        cdef Py_ssize_t row, axis, i = 0
+        cdef int64_t index, flat, length
+        for row in range(self.count):
+            flat = 0
+            for axis in range(self.sizes.shape[0]):
+                index = (<const int64_t*>indices)[i] if self.wide else (<const int32_t*>indices)[i]
+                length, i = self.sizes[axis], i + 1
+                if not -length <= index < length:
+                    self.offender, self.length = index, length
+                    return OUT_OF_RANGE
+                flat = flat * length + (index + length if index < 0 else index)
+            (<int64_t*>address(self.out))[row] = flat
+        return 0
+
+    def failure(self, int status):
+        return f"index {self.offender} is out of range for an axis of {self.length}"
+
+
 cdef class Resample(Step):
     """out[o, i] = sum over t of weights[i, t] * x[o, indices[i, t]], where each entry is `inner` floats."""
 

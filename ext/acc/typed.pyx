@@ -3,6 +3,7 @@
 Operands are widened in blocks to int64 or double, both of which hold every value of the other types exactly.
 """
 
+from libc.math cimport isnan
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 
 from armnn_py._ext.layout cimport Cuts, Part, Walk, corner, cuts_of, part_of, walk_of
@@ -11,7 +12,7 @@ from armnn_py._ext.step cimport Operand, Step, address
 TYPES = ("bool", "uint8", "int8", "int32", "int64", "float32")
 OPERATIONS = (
     "Cast", "Where", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "And", "Or", "Xor", "Not",
-    "Add", "Sub", "Mul", "Max", "Min",
+    "Add", "Sub", "Mul", "Max", "Min", "Div", "Mod", "TruncatedMod",
 )
 
 cdef enum:
@@ -19,7 +20,7 @@ cdef enum:
 
 cdef enum:
     CAST, WHERE, EQUAL, LESS, LESS_OR_EQUAL, GREATER, GREATER_OR_EQUAL, IS_NAN, AND, OR, XOR, NOT
-    ADD, SUB, MUL, MAX, MIN
+    ADD, SUB, MUL, MAX, MIN, DIV, MOD, TRUNCATED_MOD
 
 cdef enum:
     BLOCK = 256
@@ -70,7 +71,7 @@ cdef inline wide evaluate(int operation, wide a, wide b, wide c) noexcept nogil:
     if operation == GREATER_OR_EQUAL:
         return a >= b
     if operation == IS_NAN:
-        return a != a
+        return isnan(<double>a) != 0
     if operation == AND:
         return a != 0 and b != 0
     if operation == OR:
@@ -86,13 +87,18 @@ cdef inline wide evaluate(int operation, wide a, wide b, wide c) noexcept nogil:
             return <int64_t>(<uint64_t>a - <uint64_t>b)
         if operation == MUL:
             return <int64_t>(<uint64_t>a * <uint64_t>b)
+        if operation == DIV:
+            return <int64_t>(0 - <uint64_t>a) if b == -1 else a // b
+        if operation >= MOD:
+            c = 0 if b == -1 else a % b
+            return c + b if operation == MOD and c and (c < 0) != (b < 0) else c
     return max(a, b) if operation == MAX else min(a, b)
 
 
-cdef void compute(
+cdef int compute(
     int operation, char** data, const int* types, const Py_ssize_t* steps, int inputs, Py_ssize_t count, wide* values
 ) noexcept nogil:
-    """One block. The output follows the inputs in `data`, `types` and `steps`."""
+    """One block. The output follows the inputs in `data`, `types` and `steps`. Gives 1 for a division by zero."""
     cdef Py_ssize_t i
     cdef int k
     for k in range(inputs):
@@ -106,6 +112,9 @@ cdef void compute(
             widen(<int8_t*>data[k], steps[k], values + k * BLOCK, count)
         else:
             widen(<uint8_t*>data[k], steps[k], values + k * BLOCK, count)
+    for i in range(count if operation >= DIV else 0):
+        if values[BLOCK + i] == 0:
+            return 1
     if operation == WHERE:
         for i in range(count):
             values[i] = evaluate(WHERE, values[i], values[BLOCK + i], values[2 * BLOCK + i])
@@ -123,6 +132,7 @@ cdef void compute(
         narrow(values, <int32_t*>data[inputs], steps[inputs], count)
     else:
         narrow(values, <uint8_t*>data[inputs], steps[inputs], count)
+    return 0
 
 
 cdef class Typed(Step):
@@ -166,6 +176,9 @@ cdef class Typed(Step):
                         )
                     if self.floating:
                         compute(self.operation, data, self.types, steps, self.inputs, count, <double*>values)
-                    else:
-                        compute(self.operation, data, self.types, steps, self.inputs, count, <int64_t*>values)
+                    elif compute(self.operation, data, self.types, steps, self.inputs, count, <int64_t*>values):
+                        return 1
         return 0
+
+    def failure(self, int status):
+        return "an integer is divided by zero"

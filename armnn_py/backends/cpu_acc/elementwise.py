@@ -166,7 +166,7 @@ class Elementwise(AccWorkload):
         return [self.kernels.elementwise.Elementwise(self._code, binding.inputs, strides, binding.output)]
 
 
-_ARITHMETIC = ("Add", "Sub", "Mul", "Max", "Min")
+_ARITHMETIC = ("Add", "Sub", "Mul", "Max", "Min", "Div", "Mod")
 _TYPES = ("bool", "uint8", "int8", "int32", "int64", "float32")
 
 
@@ -187,7 +187,7 @@ class Typed(AccWorkload):
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
-        self._op = layer.op
+        self._op = "TruncatedMod" if layer.attributes.get("truncated") else layer.op
 
     def bind(self, binding: Binding) -> Steps:
         strides = [broadcast_strides(handle, len(binding.output.shape)) for handle in binding.inputs]

@@ -131,6 +131,23 @@ class Gather(Mover):
         return [self.kernels.movement.Gather(x, indices, binding.output, outer, length, inner * x.dtype.itemsize)]
 
 
+@implements("GatherND")
+class GatherND(Gather):
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        return "batch_dims is not implemented" if layer.attributes["batch_dims"] else super().refusal(layer)
+
+    def bind(self, binding: Binding) -> Steps:
+        (x, indices), movement = binding.inputs, self.kernels.movement
+        sizes, flat = (
+            np.array(x.shape[: indices.shape[-1]], np.int64),
+            scratch_tensor(binding, indices.shape[:-1], np.int64),
+        )
+        width = binding.output.nbytes // flat.size
+        gather = movement.Gather(x, flat, binding.output, 1, sizes.prod(), width)
+        return [movement.FlattenIndices(indices, sizes, flat), gather]
+
+
 @implements("Gather")
 class EvenGather(Mover):
     """Constant indices at even steps, as in a channel shuffle, make a strided copy."""
