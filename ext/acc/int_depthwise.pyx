@@ -13,15 +13,16 @@ from integers cimport (
     BYTES, Coding, as_floats, coding_of, copy_few, dot_pairs, load_ints, paired, rounded, splat_int, store_quarter,
     stored_bytes, vint
 )
-from simd cimport LANES, load, pieces, vfloat
+from simd cimport LANES, load, pieces, round_up, vfloat
 
 VECTOR_CHANNELS = LANES
 
 cdef enum:
     PATCH_WIDTH = 36  # Outputs.
     PLANE_BYTES = 20 * 1024  # So that it stays in the L1 cache.
-    TASK_WORK = 1 << 16  # Multiply-adds below which a task is not worth another thread.
+    TASK_WORK = 1 << 15  # Multiply-adds below which a task is not worth another thread.
     TASKS_PER_THREAD = 4
+    SHARED_PIXELS = 64  # Threads share larger images by rows, as they do in the products before and after.
 
 ctypedef struct Patch:
     # `rows` by `columns` outputs, from the input at `top` and `left`. `x` is the image, and `out` the first output.
@@ -111,12 +112,16 @@ cdef class Depthwise(Step):
         self.patch_columns = min(w.out_width, 4 * pieces(w.out_width, 4 * pieces(w.out_width, PATCH_WIDTH)))
         self.plane_width = self.entries(self.patch_columns)
         cdef Py_ssize_t spare = PLANE_BYTES // (BYTES * self.plane_width) - self.lines(1)
-        self.patch_rows = pieces(w.out_height, pieces(w.out_height, max(spare // w.stride_y + 1, self.lines(1))))
+        cdef Py_ssize_t work = out.size * w.kernel_height * w.kernel_width
+        cdef Py_ssize_t wanted = 1 if threads == 1 else min(threads * TASKS_PER_THREAD, work // TASK_WORK)
+        cdef Py_ssize_t bands = pieces(w.out_height, max(spare // w.stride_y + 1, self.lines(1)))
+        if wanted > 1 and w.out_height * w.out_width > SHARED_PIXELS:
+            bands = max(bands, min(round_up(bands, threads), w.out_height // 4))
+        self.patch_rows = pieces(w.out_height, bands)
         self.plane_size = self.lines(self.patch_rows) * self.plane_width
         self.scratch = self.operand(scratch(threads * self.plane_size * BYTES))
         self.down, self.across = pieces(w.out_height, self.patch_rows), pieces(w.out_width, self.patch_columns)
-        cdef Py_ssize_t patches = w.batch * self.down * self.across, work = out.size * w.kernel_height * w.kernel_width
-        cdef Py_ssize_t wanted = 1 if threads == 1 else min(threads * TASKS_PER_THREAD, work // TASK_WORK)
+        cdef Py_ssize_t patches = w.batch * self.down * self.across
         # Tasks share out whole cache lines of channels.
         self.channel_blocks = max(1, min(pieces(wanted, patches), self.channels // 64))
         self.tasks = patches * self.channel_blocks

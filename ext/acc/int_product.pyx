@@ -23,7 +23,7 @@ cdef enum:
     FEW_ROWS = LANES // 2 - 1  # Up to this many would leave most lanes idle, and are multiplied one by one.
     TASK_WORK = 1 << 18  # Multiply-adds below which a task is not worth another thread.
     TASKS_PER_THREAD = 6
-    LEAST_PANELS = 4  # For a task, which has to transpose its rows first.
+    LINE_PANELS = 4  # Tasks share out whole cache lines of results.
 
 ctypedef struct Block:
     # Rows that are transposed together: `packed` is [vector of rows][stride], and `sums` [column][VECTORS].
@@ -212,16 +212,14 @@ cdef class Product(Step):
         self.cut(threads)
 
     cdef cut(self, int threads):
+        """A thread starts on the same rows in every layer, where it can, and so finds its input in its own cache."""
         cdef Py_ssize_t groups = self.weights.groups, panels = self.weights.panels
         cdef Py_ssize_t work = groups * max(self.rows, 8) * (4 * self.weights.quads + 16) * panels * COLUMNS
         cdef Py_ssize_t wanted = 1 if threads == 1 else max(1, min(threads * TASKS_PER_THREAD, work // TASK_WORK))
         self.row_blocks = pieces(self.rows, BLOCK_ROWS)
-        self.column_blocks = max(1, min(pieces(wanted, groups * self.row_blocks), panels // LEAST_PANELS))
-        if groups * self.row_blocks * self.column_blocks < wanted:
-            self.row_blocks = min(
-                round_up(self.row_blocks, threads // min(threads, groups * self.column_blocks)),
-                pieces(self.rows, STRIP_VECTORS * LANES),
-            )
+        if wanted > 1 and (self.row_blocks > 1 or panels < 2 * LINE_PANELS):
+            self.row_blocks = min(round_up(self.row_blocks, threads), pieces(self.rows, STRIP_VECTORS * LANES))
+        self.column_blocks = max(1, min(wanted // (groups * self.row_blocks), panels // LINE_PANELS))
         self.blocks_per_task = max(1, groups * self.row_blocks * self.column_blocks // wanted)
         self.tasks = pieces(groups * self.row_blocks * self.column_blocks, self.blocks_per_task)
 
@@ -300,8 +298,8 @@ cdef class Product(Step):
         cdef const uint8_t* corners[BLOCK_ROWS]
         cdef Py_ssize_t panels = self.weights.panels, columns = self.weights.columns, v, panel, count
         cdef Py_ssize_t strips = pieces(self.rows, STRIP_VECTORS * LANES)
-        cdef Py_ssize_t first = column_block * panels // self.column_blocks
-        cdef Py_ssize_t end = (column_block + 1) * panels // self.column_blocks
+        cdef Py_ssize_t lines = pieces(panels, LINE_PANELS), first = column_block * lines // self.column_blocks * LINE_PANELS
+        cdef Py_ssize_t end = min((column_block + 1) * lines // self.column_blocks * LINE_PANELS, panels)
         b.row = pieces(row_block * strips, self.row_blocks) * STRIP_VECTORS * LANES
         b.rows = min(pieces((row_block + 1) * strips, self.row_blocks) * STRIP_VECTORS * LANES, self.rows) - b.row
         b.vectors = pieces(b.rows, LANES)
@@ -321,7 +319,7 @@ cdef class Product(Step):
         cdef Block b = Block(<vint*>address(self.scratch) + worker * VECTORS * self.stride, &sums[0], self.stride, 0, 0, 0)
         cdef Py_ssize_t index, per_group = self.row_blocks * self.column_blocks, first = task * self.blocks_per_task
         for index in range(first, min(first + self.blocks_per_task, self.weights.groups * per_group)):
-            self.run_block(&b, index // per_group, index % self.row_blocks, index % per_group // self.row_blocks)
+            self.run_block(&b, index // per_group, index % per_group // self.column_blocks, index % self.column_blocks)
         return 0
 
 

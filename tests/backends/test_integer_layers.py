@@ -65,3 +65,17 @@ def test_a_product_that_could_overflow_runs_in_float_and_says_why():
         (product,) = [layer for layer in model.layers if layer.op == "MatMul"]
         assert not is_quantized(product) and "overflow" in product.refusals["CpuAcc"]
         np.testing.assert_array_equal(model.run(x)["y0"], run(network, x))
+
+
+@pytest.mark.parametrize("isa", [None, *ISAS])
+def test_a_dead_channel_with_a_bias_near_the_limit_stays_in_integers(isa):
+    step = 2.0**-26
+    bias = np.array([2**31 - 100, -(2**31) + 100], np.int32)
+
+    def build(x):
+        weights = constant(np.tile(np.int8([100, -100]), (64, 1)), quantization=Quantization((step,), (0,)))
+        biases = constant(bias, quantization=Quantization((step,), (0,)))
+        return quantized("MatMul", [x, weights, biases], {}, stored(None, "int8", 1.0, 0))
+
+    network = network_of(build, stored((1, 64), "uint8", 1.0, -128))
+    assert run(network, np.full((1, 64), 255, np.uint8), isa).tolist() == [[32, -32]]

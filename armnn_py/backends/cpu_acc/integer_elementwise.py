@@ -116,7 +116,11 @@ class IntegerResize(Resize):
         self._multiplier = scale / step
 
     def bind(self, binding: Binding) -> Steps:
-        x, maps, axes = binding.inputs[0], self.kernels.int_elementwise, resize_taps(binding.shapes[0], binding.attributes)
+        x, maps, axes = (
+            binding.inputs[0],
+            self.kernels.int_elementwise,
+            resize_taps(binding.shapes[0], binding.attributes),
+        )
         values = _with_slack(binding, x.shape)
         steps = [maps.Convert(x, values, self._multiplier, self._input_zero)]
         for axis, taps in sorted(axes.items(), reverse=True):
