@@ -22,7 +22,7 @@ REFUSED = {
 }
 DIFFERENT = {
     "bernoulli.*": "the expected values are random",
-    "logsoftmax_small_log_probability_.*_expanded.*": "log(1 + tiny) is 0 in the spelled-out graph, for any runtime",
+    "logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?": "the graph rounds log(1 + tiny) to 0",
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "the case counts what ceil_mode adds as padding; we do not, like ONNX Runtime and PyTorch"
     ),

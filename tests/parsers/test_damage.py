@@ -19,3 +19,9 @@ def test_a_constant_of_four_terabytes_is_refused():
     model = model_of("g () => (float[?, ?] y) { y = ConstantOfShape(shape) }", shape=np.int64([2**20, 2**20]))
     with pytest.raises(ArmnnError, match="ConstantOfShape_0"):
         run(model, {})
+
+
+def test_an_empty_tensor_cannot_have_axes_beyond_every_limit():
+    model = model_of("g (int64[3] shape) => (float[?, ?, ?] y) { y = ConstantOfShape(shape) }")
+    with pytest.raises(ArmnnError, match="ConstantOfShape_0"):
+        run(model, [0, 2**40, 2**40])
