@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import signal
 import subprocess
 import sys
 import termios
@@ -26,7 +27,9 @@ def on_terminal(*arguments, quit_at=None):
     while (ready := select.select([keyboard], [], [], 0.05)[0]) or process.poll() is None:
         seen += os.read(keyboard, 1 << 16) if ready else b""
         if quit_at and quit_at.encode() in seen:
-            quit_at = os.write(keyboard, b"q") and None
+            process.send_signal(signal.SIGCONT)  # As after a debugger or a job scheduler has stopped it.
+            os.write(keyboard, b"q")
+            quit_at = None
         if time.monotonic() > deadline:
             process.kill()
     os.close(keyboard)
@@ -63,4 +66,4 @@ def test_on_a_terminal_an_endless_program_prints_into_its_pane_and_q_leaves(tmp_
     program = tmp_path / "endless.py"
     program.write_text("import os, time\nos.write(1, b'\\x07bell rang\\n')\nwhile True:\n    time.sleep(1)")
     code, output = on_terminal("--exec", program, quit_at="bell rang")
-    assert code == 0 and "\x07bell" not in output
+    assert code == 0 and "\x07bell" not in output and output.count("\x1b[?1049h") == 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import signal
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -67,6 +68,10 @@ class Inspector(App[str]):
         return self.main
 
     def on_ready(self) -> None:
+        if not self.is_headless:
+            # At every SIGCONT Textual starts another reader of the keyboard, and then hangs as it leaves.
+            for number in (signal.SIGTSTP, signal.SIGCONT):
+                signal.signal(number, signal.SIG_DFL)
         self.session.start(self.post_message)
 
     def on_unmount(self) -> None:
