@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,6 +18,7 @@ from armnn_py.runtime.loaded import LoadedNetwork
 from armnn_tui.watch import Watch
 
 _SECONDS_PER_LAYER = 50e-6  # Faster continuous runs are spaced out, so that their events can all be read.
+_NICENESS = 5  # Keys come first when the model keeps every core busy.
 _WARM_UP_RUNS, _WARM_UP_SECONDS = 8, 0.5
 
 
@@ -45,6 +48,8 @@ class Driver:
         self._jobs.put(job)
 
     def _work(self) -> None:
+        if sys.platform == "linux":  # There it is this thread's alone, and passes to the pool that it starts.
+            os.nice(_NICENESS)
         while not self._closed:
             try:
                 job = self._jobs.get(block=not self.repeating)
