@@ -48,9 +48,8 @@ class GpuWorkloadFactory(WorkloadFactory):
         self._tuner.tune([multiplier.problem for multiplier in multipliers if multiplier.problem])
         programs = {program for workload in self._workloads for program in workload.programs}
         programs.update(program for multiplier in multipliers for program in multiplier.prepare(self._tuner))
-        device = self._stream.device
-        with ThreadPoolExecutor(1 if device.is_cpu else os.cpu_count()) as builders:
-            list(builders.map(Program.built, programs, [device] * len(programs)))
+        for program in programs:
+            program.built(self._stream.device)
 
 
 class GpuAccBackend(Backend):

@@ -25,6 +25,7 @@ from armnn_py.graph import Array, Layer
 from armnn_py.ops.window import Window, sliding_window, transposed_window
 
 _WIDEST_DEPTHWISE = 32  # A row of the window is held in registers.
+_HALF_TERMS = 16  # The longest sum that is left to half arithmetic.
 _STRIPS = {1: 4, 2: 2}  # By stride: the pixels that one work-item of the depthwise kernel computes.
 _WINOGRAD_CHANNELS = 32  # With fewer, moving the transformed tensors costs more than the products save.
 _WINOGRAD_BLOCKS = 64  # With fewer, transforming the weights does.
@@ -137,6 +138,7 @@ class Depthwise(Weighted):
         stride, dilation = ((layer.attributes[name] or (1,))[-1] for name in ("strides", "dilations"))
         self._strip = _STRIPS.get(stride, 1) if dilation == 1 else 1
         macros = {"KERNEL_HEIGHT": height, "KERNEL_WIDTH": width, "STRIP": self._strip, "STRIDE": stride}
+        self.macros["HALVES"] &= height * width <= _HALF_TERMS
         self.programs.append(Program.of("depthwise", self.tensors, self.formula, **self.macros, **macros))
 
     def arranged(self, weights: Array) -> Array:

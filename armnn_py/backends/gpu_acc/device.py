@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ __kernel void probe(__global half4 *x, __global float *y) { *y = (x[0] * x[1]).s
 
 HOLDERS: WeakSet[Any] = WeakSet()
 """Everything that holds an object of the driver's, for good or as its replaceable `memory`."""
+_building = threading.Lock()  # Programs that NVIDIA's driver builds at the same time now and then fail to launch.
 _forked = False
 
 
@@ -143,7 +145,7 @@ class Device:
         options = ["-cl-std=CL1.2", "-w"]
         if self.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")  # Quantising has to break ties as the CPU does.
-        with self.calling():
+        with self.calling(), _building:
             try:
                 return cl.Program(self.context, source).build(options)
             except cl.Error as fault:

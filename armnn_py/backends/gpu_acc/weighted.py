@@ -77,13 +77,13 @@ class Weighted(GpuWorkload):
         by_column = (layer.input(1).info.rank or 0) > 1  # After a product with a vector, the last axis is the rows.
         self.macros = {f"v{number}_IS_VECTOR": by_column and info.rank == 1 for number, info in enumerate(operands, 1)}
         self.macros |= {"ALIGNED": self.aligned, "INTEGER": self.integer}
+        self.macros["HALVES"] = x.dtype == np.float16 and stream.device.has_half
         self.may_copy(x, y, *operands)
 
     def multiplier(self, problem: Problem | None, **macros: int) -> Multiplier:
         """The layer itself on the product kernel."""
         tensors = self.tensors | {"partial": INT if self.integer else FLOAT}
-        halves = tensors["x"].dtype == np.float16 and self.stream.device.has_half
-        program = Program.of("product", tensors, self.formula, **self.macros, HALVES=halves, **macros)
+        program = Program.of("product", tensors, self.formula, **self.macros, **macros)
         self.kernel = "integer product" if self.integer else "product"
         self.multipliers.append(Multiplier(program, self.formula.literals, problem))
         return self.multipliers[-1]

@@ -17,8 +17,8 @@ KERNEL(compute, GROUP) {
     if (image >= s.items) return;
     const int column = peel(&image, s.column_quads) * 4, first = peel(&image, s.strips) * STRIP;
     const int line = peel(&image, s.output_height), left = first * s.stride_x - s.before_x;
-    Sum4 sums[STRIP];
-    UNROLLED for (int p = 0; p < STRIP; p++) sums[p] = 0;
+    Part4 sums[STRIP];
+    UNROLLED for (int p = 0; p < STRIP; p++) sums[p] = (Part4)(Part)0;
 #if KERNEL_HEIGHT <= 3
     UNROLLED
 #endif
@@ -32,15 +32,15 @@ KERNEL(compute, GROUP) {
             if (((uint)iy < s.height) & ((uint)ix < s.width)) inputs[i] = FETCH4(Input4, x, at + ix * x.strides[2]);
         }
         UNROLLED for (int kx = 0; kx < KERNEL_WIDTH; kx++) {
-            const Sum4 weights = WEIGHT4(FETCH4(Weight4, w, (ky * KERNEL_WIDTH + kx) * w.strides[1] + column));
+            const Weight4 weights = FETCH4(Weight4, w, (ky * KERNEL_WIDTH + kx) * w.strides[1] + column);
             UNROLLED for (int p = 0; p < STRIP; p++)
-                sums[p] = MULTIPLY_ADD(INPUT4(inputs[p * STRIDE + kx]), weights, sums[p]);
+                sums[p] = MULTIPLY_ADD(part(KEPT_INPUT(inputs[p * STRIDE + kx])), part(KEPT_WEIGHT(weights)), sums[p]);
         }
     }
     const int row = (image * s.output_height.value + line) * s.output_width;
     float4 results[STRIP];
     UNROLLED for (int p = 0; p < STRIP; p++)
-        results[p] = finished(ARGUMENTS, sums[p], 0, row + min(first + p, s.output_width - 1), column);
+        results[p] = finished(ARGUMENTS, whole(sums[p]), 0, row + min(first + p, s.output_width - 1), column);
     UNROLLED for (int p = 0; p < STRIP; p++)
         if (first + p < s.output_width) deliver(ARGUMENTS, results[p], 0, row + first + p, column);
 }

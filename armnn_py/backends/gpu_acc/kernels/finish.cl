@@ -32,6 +32,30 @@
 #define WEIGHT4 widened
 #endif
 
+// With HALVES, up to 16 products are summed in half before they are added up in float.
+#if HALVES
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define Part half
+#define Part4 half4
+#define Kept4 uint2
+#define KEPT_INPUT(quad) (quad)
+#define KEPT_WEIGHT(quad) (quad)
+// Not every driver that computes in half has as_half4 and convert_float4.
+INLINE half4 part(const uint2 bits) {
+    const union { uint2 bits; half4 values; } both = {bits};
+    return both.values;
+}
+INLINE float4 whole(const half4 sum) { return (float4)(sum.s0, sum.s1, sum.s2, sum.s3); }
+#else
+#define Part Sum
+#define Part4 Sum4
+#define Kept4 Sum4
+#define KEPT_INPUT INPUT4
+#define KEPT_WEIGHT WEIGHT4
+#define part(quad) (quad)
+#define whole(sum) (sum)
+#endif
+
 // An operand that is known to be the same for all rows is loaded once for all of a work-item's.
 #define AT(x, row) (batch * x.strides[0] + (row) * x.strides[1] + column * (ALIGNED ? 1 : x.strides[2]))
 

@@ -19,28 +19,13 @@ typedef struct {
 
 #include "finish.cl"
 
-// With HALVES, local memory holds halves and each TILE_DEPTH of products is summed in half, then added up in float.
+// What local memory holds. With HALVES, each TILE_DEPTH of products is one partial sum.
 #if HALVES
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-#define Part half
-#define Part4 half4
 #define Shared ushort
-#define Shared4 uint2
-#define SHARED_X(quad) as_ushort4(quad)
-#define SHARED_W(quad) (quad)
-// Not every driver that computes in half has as_half4 and convert_float4.
-INLINE half4 part(const uint2 bits) {
-    const union { uint2 bits; half4 values; } both = {bits};
-    return both.values;
-}
+#define SHARED_X as_ushort4
 #else
-#define Part Sum
-#define Part4 Sum4
 #define Shared Sum
-#define Shared4 Sum4
-#define SHARED_X INPUT4
-#define SHARED_W WEIGHT4
-#define part(quad) (quad)
+#define SHARED_X KEPT_INPUT
 #endif
 
 #define ACROSS (TILE_COLUMNS / ITEM_COLUMNS)
@@ -111,16 +96,16 @@ INLINE void fetch(PARAMETERS, const Origin *origins, const int w_at, const uint 
     }
 }
 
-INLINE void share(__local Shared4 *stage, const uint member, const Input4 *xs, const Weight4 *ws, const Sizes s) {
+INLINE void share(__local Kept4 *stage, const uint member, const Input4 *xs, const Weight4 *ws, const Sizes s) {
     __local Shared *turned = (__local Shared *)stage + member % DEPTH_QUADS * 16 * X_PITCH + member / DEPTH_QUADS;
     UNROLLED for (int i = 0; i < X_LOADS; i++, turned += TEAM / DEPTH_QUADS) {
         turned[0] = SHARED_X(xs[i]).s0, turned[4 * X_PITCH] = SHARED_X(xs[i]).s1;
         turned[8 * X_PITCH] = SHARED_X(xs[i]).s2, turned[12 * X_PITCH] = SHARED_X(xs[i]).s3;
     }
-    UNROLLED for (int i = 0; i < W_LOADS; i++) stage[TILE_DEPTH * X_PITCH + member + i * TEAM] = SHARED_W(ws[i]);
+    UNROLLED for (int i = 0; i < W_LOADS; i++) stage[TILE_DEPTH * X_PITCH + member + i * TEAM] = KEPT_WEIGHT(ws[i]);
 }
 
-INLINE void accumulate(const __local Shared4 *stage, const int down, const int across, Part4 *sums) {
+INLINE void accumulate(const __local Kept4 *stage, const int down, const int across, Part4 *sums) {
     UNROLLED for (int k = 0; k < TILE_DEPTH; k++) {
         Part4 b[ITEM_QUADS];
         UNROLLED for (int j = 0; j < ITEM_QUADS; j++)
@@ -180,15 +165,15 @@ KERNEL(compute, TEAM * TEAMS) {
     const int end = min(start + s.split_depth, s.depth);
     fetch(ARGUMENTS, origins, w_at, member, start + team * TILE_DEPTH, xs, ws);
     do {
-        share((__local Shared4 *)own + stage, member, xs, ws, s);
+        share((__local Kept4 *)own + stage, member, xs, ws, s);
         barrier(CLK_LOCAL_MEM_FENCE);
         start += TEAMS * TILE_DEPTH;
         if (start < end) fetch(ARGUMENTS, origins, w_at, member, start + team * TILE_DEPTH, xs, ws);
 #if HALVES
         half4 parts[SUMS];
         UNROLLED for (int n = 0; n < SUMS; n++) parts[n] = (half4)(half)0;
-        accumulate((__local Shared4 *)own + stage, down, across, parts);
-        UNROLLED for (int n = 0; n < SUMS; n++) sums[n] += (float4)(parts[n].s0, parts[n].s1, parts[n].s2, parts[n].s3);
+        accumulate((__local Kept4 *)own + stage, down, across, parts);
+        UNROLLED for (int n = 0; n < SUMS; n++) sums[n] += whole(parts[n]);
 #else
         accumulate(own + stage, down, across, sums);
 #endif
