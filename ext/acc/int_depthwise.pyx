@@ -10,7 +10,7 @@ from libc.string cimport memset
 from armnn_py._ext.layout cimport Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, address
 from integers cimport (
-    BYTES, Coding, as_floats, coding_of, copy_few, dot_pairs, load_ints, paired, rounded, splat_int, store_quarter,
+    BYTES, Coding, as_floats, coding_of, dot_pairs, load_few, load_ints, paired, rounded, splat_int, store_quarter,
     stored_bytes, vint
 )
 from simd cimport LANES, load, pieces, round_up, vfloat
@@ -42,15 +42,15 @@ ctypedef struct Filter:
 
 
 cdef inline vint pair_at(const uint8_t* p, const uint8_t* q, Py_ssize_t count) noexcept nogil:
-    cdef uint8_t copies[2][LANES]
     if count == LANES:
         return paired(p, q)
-    copy_few(copies[0], p, count & (LANES - 1))
-    copy_few(copies[1], q, count & (LANES - 1))
-    return paired(copies[0], copies[1])
+    cdef vint first = load_few(p, count & (LANES - 1)), second = load_few(q, count & (LANES - 1))
+    return paired(<uint8_t*>&first, <uint8_t*>&second)
 
 
-cdef inline void filter_pixels(const Filter* f, const vint* x, uint8_t* out, int pixels, Py_ssize_t count) noexcept nogil:
+cdef inline void filter_pixels(
+    const Filter* f, const vint* x, uint8_t* out, int pixels, Py_ssize_t count
+) noexcept nogil:
     cdef vint sums[4]
     cdef Py_ssize_t line, pair, i
     cdef vint w, results
@@ -69,9 +69,9 @@ cdef inline void filter_pixels(const Filter* f, const vint* x, uint8_t* out, int
 
 
 cdef inline void filter_patch(const Filter* f, const Patch* p, uint8_t* out, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t row, column, columns = p.columns
+    cdef Py_ssize_t _, column, columns = p.columns
     cdef const vint* x = p.plane
-    for row in range(p.rows):
+    for _ in range(p.rows):
         column = 0
         while column + 4 <= columns:
             filter_pixels(f, x + column * f.pixel_step, out + column * f.pitch, 4, count)

@@ -52,10 +52,10 @@ cdef class Map(Step):
 
     cdef void transfer(self, int k, uint8_t* data, uint8_t* dense, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
         """Copy a block of an input to `dense`, or of the output from it."""
-        cdef Py_ssize_t row, i, size = self.sizes[k], step = self.walk.strides[k][0], length = columns * size
+        cdef Py_ssize_t _, i, size = self.sizes[k], step = self.walk.strides[k][0], length = columns * size
         cdef uint8_t* to
         cdef uint8_t* source
-        for row in range(rows):
+        for _ in range(rows):
             to, source = (data, dense) if k == self.inputs else (dense, data)
             if step == 1 and length < BYTES:
                 copy_few(to, source, length)
@@ -72,7 +72,9 @@ cdef class Map(Step):
             data += self.walk.strides[k][1] * size
             dense += length
 
-    cdef void run_block(self, uint8_t** data, Py_ssize_t rows, Py_ssize_t columns, uint8_t* copies, bint again) noexcept nogil:
+    cdef void run_block(
+        self, uint8_t** data, Py_ssize_t rows, Py_ssize_t columns, uint8_t* copies, bint again
+    ) noexcept nogil:
         """With `again`, the copies are those of the rows before, and still good for an input whose rows are alike."""
         cdef Py_ssize_t count = rows * columns
         cdef uint8_t* dense[3]
@@ -129,7 +131,10 @@ cdef class Arithmetic(Map):
         for k, handle in enumerate([*inputs, out]):
             self.codings[k] = coding_of(handle, zeros[k])
 
-    cdef inline void apply(self, const uint8_t* a, const uint8_t* b, uint8_t* out, Py_ssize_t count, int operation, bint bounded) noexcept nogil:
+    cdef inline void apply(
+        self, const uint8_t* a, const uint8_t* b, uint8_t* out, Py_ssize_t count, int operation, bint bounded
+    ) noexcept nogil:
+        """`bounded` says that every result fits 32 bits."""
         cdef Coding first = self.codings[0], second = self.codings[1], result = self.codings[2]
         cdef vfloat x, y, x_factor = splat(self.multipliers[0]), y_factor = splat(self.multipliers[1])
         cdef vint steps[4]

@@ -13,7 +13,7 @@ from integers cimport (
     load_ints, load_quads, narrowed, rounded, splat_byte, splat_int, splat_quad, store_piece, transpose_pieces, uint8_t,
     vint
 )
-from simd cimport LANES, pieces, prefetch, round_up, share, splat
+from simd cimport LANES, pieces, prefetch, round_up, share, splat, vfloat
 
 include "int_weights.pxi"
 
@@ -149,7 +149,9 @@ cdef void add_extras(Block b, const Extra* extra, const Extra* end) noexcept nog
         b.packed, b.sums, b.vectors = b.packed + vectors * b.stride, b.sums + vectors, b.vectors - vectors
 
 
-cdef inline void store_rows(vint* quads, uint8_t* out, Py_ssize_t pitch, Py_ssize_t rows, Py_ssize_t count) noexcept nogil:
+cdef inline void store_rows(
+    vint* quads, uint8_t* out, Py_ssize_t pitch, Py_ssize_t rows, Py_ssize_t count
+) noexcept nogil:
     """The inverse of load_quads, for the first `count` bytes of the first `rows` rows."""
     cdef int row
     transpose_pieces(quads)
@@ -196,8 +198,9 @@ cdef class Product(Step):
     cdef Py_ssize_t channels, run_bytes, runs_per_line, reach, extent
     cdef Py_ssize_t rows, stride, row_blocks, column_blocks, blocks_per_task
 
-    def __init__(self, x, tuple shape, window, bint whole_lines, Weights weights not None, out, zeros, threads, scratch):
-        self.x, self.out, self.weights, self.window = self.operand(x), self.operand(out), weights, sliding(shape, window)
+    def __init__(self, x, shape, window, bint whole_lines, Weights weights not None, out, zeros, threads, scratch):
+        self.x, self.out = self.operand(x), self.operand(out)
+        self.weights, self.window = weights, sliding(shape, window)
         self.input, self.output = coding_of(x, zeros[0]), coding_of(out, zeros[1])
         cdef Sliding* w = &self.window
         self.channels, self.rows = shape[len(shape) - 1] // weights.groups, w.batch * w.out_height * w.out_width
@@ -278,15 +281,17 @@ cdef class Product(Step):
             store_bytes(b, multipliers, self.output, out, self.out.pitch, count)
 
     cdef void finish(self, const Block* b, Py_ssize_t column, Py_ssize_t end) noexcept nogil:
+        """Called once these columns of the block are stored."""
         pass
 
     cdef void multiply(self, const Block* b, Py_ssize_t panel, Py_ssize_t count) noexcept nogil:
         cdef const Extra* extras = <const Extra*>&self.weights.extras[0]
         cdef const Py_ssize_t* starts = &self.weights.starts[panel]
+        cdef const int32_t* totals = &self.weights.totals[panel * COLUMNS]
         cdef int32_t first[COLUMNS]
         cdef int i, zero = self.input_zero() - 128 * SIGNED_INPUTS
         for i in range(COLUMNS):
-            first[i] = <unsigned>self.weights.bias[panel * COLUMNS + i] - zero * self.weights.totals[panel * COLUMNS + i]
+            first[i] = <unsigned>self.weights.bias[panel * COLUMNS + i] - zero * totals[i]
         if b.rows <= FEW_ROWS:
             multiply_spread(b, self.weights.tile(panel, 0), self.weights.quads, first)
         else:
@@ -298,7 +303,8 @@ cdef class Product(Step):
         cdef const uint8_t* corners[BLOCK_ROWS]
         cdef Py_ssize_t panels = self.weights.panels, columns = self.weights.columns, v, panel, count
         cdef Py_ssize_t strips = pieces(self.rows, STRIP_VECTORS * LANES)
-        cdef Py_ssize_t lines = pieces(panels, LINE_PANELS), first = column_block * lines // self.column_blocks * LINE_PANELS
+        cdef Py_ssize_t lines = pieces(panels, LINE_PANELS)
+        cdef Py_ssize_t first = column_block * lines // self.column_blocks * LINE_PANELS
         cdef Py_ssize_t end = min((column_block + 1) * lines // self.column_blocks * LINE_PANELS, panels)
         b.row = pieces(row_block * strips, self.row_blocks) * STRIP_VECTORS * LANES
         b.rows = min(pieces((row_block + 1) * strips, self.row_blocks) * STRIP_VECTORS * LANES, self.rows) - b.row
@@ -316,7 +322,8 @@ cdef class Product(Step):
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef vint sums[COLUMNS * VECTORS]
-        cdef Block b = Block(<vint*>address(self.scratch) + worker * VECTORS * self.stride, &sums[0], self.stride, 0, 0, 0)
+        cdef vint* packed = <vint*>address(self.scratch) + worker * VECTORS * self.stride
+        cdef Block b = Block(packed, &sums[0], self.stride, 0, 0, 0)
         cdef Py_ssize_t index, per_group = self.row_blocks * self.column_blocks, first = task * self.blocks_per_task
         for index in range(first, min(first + self.blocks_per_task, self.weights.groups * per_group)):
             self.run_block(&b, index // per_group, index % per_group // self.column_blocks, index % self.column_blocks)
@@ -330,7 +337,7 @@ cdef class DynamicProduct(Product):
     cdef Epilogue epilogue
     cdef const float[::1] bias
 
-    def __init__(self, x, shape, window, Weights weights, bias, coding, out, Epilogue epilogue not None, threads, scratch):
+    def __init__(self, x, shape, window, Weights weights, bias, coding, out, epilogue not None, threads, scratch):
         Product.__init__(self, x, shape, window, True, weights, out, (0, 0), threads, scratch)
         self.coding, self.epilogue, self.bias = self.operand(coding), epilogue, weights.by_panel(bias, np.float32)
 
@@ -344,12 +351,12 @@ cdef class DynamicProduct(Product):
         cdef float scale = floats(self.coding)[0]
         cdef uint8_t* out
         cdef vint values[4]
+        cdef vfloat total
         for v in range(b.vectors):
             for c in range(0, count, 4):
                 for i in range(4):
-                    values[i] = float_bits(
-                        as_floats(b.sums[(c + i) * VECTORS + v]) * splat(scale * multipliers[c + i]) + splat(bias[c + i])
-                    )
+                    total = as_floats(b.sums[(c + i) * VECTORS + v])
+                    values[i] = float_bits(total * splat(scale * multipliers[c + i]) + splat(bias[c + i]))
                 out = <uint8_t*>(floats(self.out) + (b.row + v * LANES) * pitch + column + c)
                 if c + 4 <= count and (v + 1) * LANES <= b.rows:
                     store_rows(values, out, 4 * pitch, LANES, 16)

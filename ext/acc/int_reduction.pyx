@@ -6,10 +6,12 @@ from libc.string cimport memcpy
 from armnn_py._ext.layout cimport Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, address
 from integers cimport (
-    BYTES, Coding, as_floats, coding_of, copy_few, larger_bytes, larger_ints, load_ints, load_quads, shifted_left,
-    splat_byte, splat_int, store_ints, stored_bytes, vint, whole_steps, widened
+    BYTES, Coding, as_floats, coding_of, copy_few, larger_bytes, larger_ints, load_few, load_ints, load_quads,
+    shifted_left, splat_byte, splat_int, store_ints, stored_bytes, vint, whole_steps, widened
 )
 from simd cimport LANES, pieces, share, splat, vfloat
+
+include "spans.pxi"
 
 cdef enum:
     TASK_ELEMENTS = 1 << 16
@@ -23,34 +25,24 @@ ctypedef struct Patch:
     Py_ssize_t rows, columns, row_stride, column_stride
 
 
-cdef inline Py_ssize_t taps_before(Py_ssize_t limit, Py_ssize_t start, Py_ssize_t step, Py_ssize_t taps) noexcept nogil:
-    return min(taps, max(0, limit - start) if step == 1 else pieces(max(0, limit - start), step))
+cdef inline vint pixel(const Patch* p, Py_ssize_t row, Py_ssize_t column, Py_ssize_t count, int flip) noexcept nogil:
+    cdef const uint8_t* x = p.x + row * p.row_stride + column * p.column_stride
+    return (load_ints(x) if count == BYTES else load_few(x, count)) ^ splat_byte(flip)
 
 
-cdef inline const uint8_t* whole_vector(const uint8_t* x, Py_ssize_t count, uint8_t* copy) noexcept nogil:
-    if count == BYTES:
-        return x
-    copy_few(copy, x, count)
-    return copy
-
-
-cdef inline vint largest(const Patch* p, Py_ssize_t channel, Py_ssize_t count, int flip) noexcept nogil:
-    cdef uint8_t copy[BYTES]
+cdef inline vint largest(const Patch* p, Py_ssize_t count, int flip) noexcept nogil:
     cdef vint result = splat_int(0)
     cdef Py_ssize_t row, column
-    cdef const uint8_t* x
     for row in range(p.rows):
         for column in range(p.columns):
-            x = whole_vector(p.x + row * p.row_stride + column * p.column_stride + channel, count, copy)
-            result = larger_bytes(result, load_ints(x) ^ splat_byte(flip))
+            result = larger_bytes(result, pixel(p, row, column, count, flip))
     return result ^ splat_byte(flip)
 
 
-cdef inline void add_up(const Patch* p, Py_ssize_t channel, Py_ssize_t count, Coding coding, vfloat* totals) noexcept nogil:
-    cdef uint8_t copy[BYTES]
+cdef inline void add_up(const Patch* p, Py_ssize_t count, Coding coding, vfloat* totals) noexcept nogil:
     cdef vint sums[4]
+    cdef vint x
     cdef Py_ssize_t row, first, column, end, v
-    cdef const uint8_t* x
     for v in range(4):
         totals[v] = splat(0)
     for row in range(p.rows):
@@ -59,9 +51,9 @@ cdef inline void add_up(const Patch* p, Py_ssize_t channel, Py_ssize_t count, Co
             for v in range(4):
                 sums[v] = splat_int(-coding.zero * (end - first))
             for column in range(first, end):
-                x = whole_vector(p.x + row * p.row_stride + column * p.column_stride + channel, count, copy)
+                x = pixel(p, row, column, count, coding.flip)
                 for v in range(4):
-                    sums[v] += widened(x + v * LANES) ^ splat_int(coding.flip)
+                    sums[v] += widened(<uint8_t*>&x + v * LANES)
             for v in range(4):
                 totals[v] += as_floats(sums[v])
 
@@ -86,43 +78,38 @@ cdef class Pool(Step):
         self.rows_per_task = share(w.batch * w.out_height, w.out_width * self.channels * taps, TASK_ELEMENTS)
         self.tasks = pieces(w.batch * w.out_height, self.rows_per_task)
 
-    cdef inline void pool(self, const Patch* p, Py_ssize_t counted, Py_ssize_t channel, Py_ssize_t count, uint8_t* out) noexcept nogil:
+    cdef inline void pool(
+        self, Patch p, Py_ssize_t counted, Py_ssize_t channel, Py_ssize_t count, uint8_t* out
+    ) noexcept nogil:
         cdef vfloat totals[4]
         cdef vint steps[4]
         cdef vint result
         cdef int v
+        p.x += channel
         if self.average:
-            add_up(p, channel, count, self.input, totals)
+            add_up(&p, count, self.input, totals)
             for v in range(4):
                 steps[v] = whole_steps(totals[v] * splat(self.multiplier) / splat(counted))
             result = stored_bytes(steps, self.output)
         else:
-            result = largest(p, channel, count, self.input.flip)
+            result = largest(&p, count, self.input.flip)
         copy_few(out + channel, <uint8_t*>&result, count)
 
     cdef void pool_row(self, Py_ssize_t row) noexcept nogil:
         cdef const Sliding* w = &self.window
-        cdef Py_ssize_t top = row % w.out_height * w.stride_y - w.top, x, left, skipped, channel, counted
-        cdef Py_ssize_t above = taps_before(0, top, w.dilation_y, w.kernel_height)
-        cdef Py_ssize_t line = (row // w.out_height * w.height + top + above * w.dilation_y) * w.width
+        cdef Span across, down = span_down(w, row % w.out_height)
+        cdef Py_ssize_t x, channel, counted, line = (row // w.out_height * w.height + down.first) * w.width
         cdef uint8_t* out = <uint8_t*>address(self.out) + row * w.out_width * self.out.pitch
-        cdef Patch p
-        p.rows = taps_before(w.height, top, w.dilation_y, w.kernel_height) - above
-        p.row_stride, p.column_stride = w.dilation_y * w.width * self.x.pitch, w.dilation_x * self.x.pitch
+        cdef Patch p = Patch(NULL, down.taps, 0, w.dilation_y * w.width * self.x.pitch, w.dilation_x * self.x.pitch)
         for x in range(w.out_width):
-            left = x * w.stride_x - w.left
-            skipped = taps_before(0, left, w.dilation_x, w.kernel_width)
-            p.columns = taps_before(w.width, left, w.dilation_x, w.kernel_width) - skipped
-            p.x = <uint8_t*>address(self.x) + (line + left + skipped * w.dilation_x) * self.x.pitch
-            counted = p.rows * p.columns
-            if self.count_pads:
-                counted = taps_before(w.height + w.bottom, top, w.dilation_y, w.kernel_height)
-                counted *= taps_before(w.width + w.right, left, w.dilation_x, w.kernel_width)
+            across = span_across(w, x)
+            p.x, p.columns = <uint8_t*>address(self.x) + (line + across.first) * self.x.pitch, across.taps
+            counted = down.padded_taps * across.padded_taps if self.count_pads else p.rows * p.columns
             if self.channels < BYTES:
-                self.pool(&p, counted, 0, self.channels, out)
+                self.pool(p, counted, 0, self.channels, out)
             else:
                 for channel from 0 <= channel < self.channels by BYTES:
-                    self.pool(&p, counted, min(channel, self.channels - BYTES), BYTES, out)
+                    self.pool(p, counted, min(channel, self.channels - BYTES), BYTES, out)
             out += self.out.pitch
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
@@ -215,6 +202,7 @@ cdef class Position(Step):
         cdef Py_ssize_t item = task * self.per_task, end = min(item + self.per_task, self.outer * self.strips)
         cdef Py_ssize_t length = self.length, inner = self.inner, column, start, width
         cdef int64_t* out = <int64_t*>address(self.out)
+        cdef int64_t* places
         cdef const uint8_t* x = <uint8_t*>address(self.x)
         if inner == 1 and not self.floating and length <= LAST_INDEX:
             while item + LANES <= end and (self.outer - item - LANES) * length >= 15:
@@ -222,9 +210,10 @@ cdef class Position(Step):
                 item += LANES
         for item in range(item, end):
             column = item % self.strips * WIDTH
-            start, width = item // self.strips * inner, min(<Py_ssize_t>WIDTH, inner - column)
+            width, start = min(<Py_ssize_t>WIDTH, inner - column), item // self.strips * length * inner + column
+            places = out + item // self.strips * inner + column
             if self.floating:
-                search(<const float*>x + start * length + column, length, inner, width, self.flip, self.last, out + start + column)
+                search(<const float*>x + start, length, inner, width, self.flip, self.last, places)
             else:
-                search(x + start * length + column, length, inner, width, self.flip, self.last, out + start + column)
+                search(x + start, length, inner, width, self.flip, self.last, places)
         return 0

@@ -6,6 +6,8 @@ from armnn_py._ext.layout cimport Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, floats
 from simd cimport LANES, first_lanes, larger, load_some, pieces, share, smaller, splat, store_some, vfloat
 
+include "spans.pxi"
+
 KINDS = ("sum", "max", "min", "product")
 
 cdef enum:
@@ -98,13 +100,6 @@ cdef class Reduce(Step):
         return 0
 
 
-cdef inline Py_ssize_t taps_before(
-    Py_ssize_t limit, Py_ssize_t start, Py_ssize_t dilation, Py_ssize_t taps
-) noexcept nogil:
-    """How many taps of a window that begins at `start` lie before `limit`."""
-    return min(taps, max(0, limit - start) if dilation == 1 else pieces(max(0, limit - start), dilation))
-
-
 ctypedef struct Patch:
     # The part of a window that is inside the image.
     const float* x
@@ -146,24 +141,16 @@ cdef class Pool(Step):
 
     cdef inline void pool_row(self, Py_ssize_t row, int kind) noexcept nogil:
         cdef const Sliding* w = &self.window
-        cdef Py_ssize_t top = row % w.out_height * w.stride_y - w.top, x, left, skipped, channel, counted
-        cdef Py_ssize_t skipped_rows = taps_before(0, top, w.dilation_y, w.kernel_height)
-        cdef Py_ssize_t line = (row // w.out_height * w.height + top + skipped_rows * w.dilation_y) * w.width
+        cdef Span across, down = span_down(w, row % w.out_height)
+        cdef Py_ssize_t x, channel, counted, line = (row // w.out_height * w.height + down.first) * w.width
         cdef float* out = floats(self.out) + row * w.out_width * self.out.pitch
         cdef float factor = 1
-        cdef Patch p
-        p.rows = taps_before(w.height, top, w.dilation_y, w.kernel_height) - skipped_rows
-        p.row_stride, p.column_stride = w.dilation_y * w.width * self.x.pitch, w.dilation_x * self.x.pitch
+        cdef Patch p = Patch(NULL, down.taps, 0, w.dilation_y * w.width * self.x.pitch, w.dilation_x * self.x.pitch)
         for x in range(w.out_width):
-            left = x * w.stride_x - w.left
-            skipped = taps_before(0, left, w.dilation_x, w.kernel_width)
-            p.columns = taps_before(w.width, left, w.dilation_x, w.kernel_width) - skipped
-            p.x = floats(self.x) + (line + left + skipped * w.dilation_x) * self.x.pitch
+            across = span_across(w, x)
+            p.x, p.columns = floats(self.x) + (line + across.first) * self.x.pitch, across.taps
             if kind == SUM:
-                counted = p.rows * p.columns
-                if self.count_pads:
-                    counted = taps_before(w.height + w.bottom, top, w.dilation_y, w.kernel_height)
-                    counted *= taps_before(w.width + w.right, left, w.dilation_x, w.kernel_width)
+                counted = down.padded_taps * across.padded_taps if self.count_pads else p.rows * p.columns
                 factor = <float>1 / max(counted, 1)
             channel = 0
             while channel + WIDTH * LANES <= self.channels:

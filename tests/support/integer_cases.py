@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from support.graphs import noise, op
 
 from armnn_py import Network, TensorInfo
 from armnn_py.graph import Quantization, constant
 from armnn_py.ops.quantization import quantized
-from support.graphs import noise, op
 
 
 @dataclass(frozen=True)

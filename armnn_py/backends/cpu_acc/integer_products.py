@@ -10,7 +10,7 @@ from armnn_py.backends.cpu_acc.elementwise import prepare_epilogue
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.table import AccWorkload, implements, scratch_tensor
 from armnn_py.graph import Array, Layer
-from armnn_py.ops.integer import integer_product, product_refusal, weight_factors, weights_refusal
+from armnn_py.ops.integer import integer_product, product_refusal, scale_and_zero, weight_factors, weights_refusal
 from armnn_py.ops.window import Window, sliding_window
 
 _RANGE_ELEMENTS = 1 << 15  # Floats from which a search for their range is worth another thread.
@@ -31,6 +31,15 @@ def _as_image(rows: int, depth: int) -> tuple[tuple[int, ...], Window]:
     return (1, rows, depth), Window((1,), (1,), (1,), (0,), (0,), (rows,))
 
 
+def _overflows(layer: Layer) -> bool:
+    """Whether a sum, once it is scaled, might not fit the int32 that it is rounded to."""
+    if weight_factors(layer)[0].max() * scale_and_zero(layer.input(0))[0] < scale_and_zero(layer.output)[0] / 2:
+        return False
+    product = integer_product(layer)
+    reach = 255.0 * 255 * np.asarray(layer.input(1).value).size / len(product.bias)
+    return bool(((np.abs(product.bias) + reach) * product.multipliers).max() >= 2**31)
+
+
 class IntegerWorkload(AccWorkload):
     kernel = "integer tiles"
     takes_row_pitch = True
@@ -42,11 +51,7 @@ class IntegerWorkload(AccWorkload):
             return reason
         if (rank := layer.input(1).rank) > 4:
             return f"{rank - 2}-D convolution is not implemented (weights are {layer.input(1).info})"
-        product = integer_product(layer)
-        depth = np.size(layer.input(1).value) // len(product.bias)
-        if ((np.abs(product.bias) + 255.0 * 255 * depth) * product.multipliers).max() >= 2**31:
-            return "the output's scale is so small that a result could overflow 32 bits"
-        return None
+        return "the output's scale is so small that a result could overflow 32 bits" if _overflows(layer) else None
 
 
 @implements("MatMul", quantized=True)

@@ -46,13 +46,24 @@ SIMD vint shifted_left(vint v, int bits) {
 
 /* memcpy for at most a vector's bytes, without a call. */
 SIMD void copy_few(uint8_t *to, const uint8_t *from, ptrdiff_t count) {
-#ifdef __AVX512F__
+#if defined(__AVX512F__) && !defined(ARMNN_BASELINE)
     __mmask64 mask = count < 64 ? (1ull << count) - 1 : ~0ull;
     if (!__builtin_constant_p(count)) return _mm512_mask_storeu_epi8(to, mask, _mm512_maskz_loadu_epi8(mask, from));
 #endif
 #pragma GCC unroll 8
     for (int size = 4 * LANES; size; size /= 2)
         if (count & size) { memcpy(to, from, size); to += size; from += size; }
+}
+
+/* Fewer bytes than a vector's, and then zeros. */
+SIMD vint load_few(const uint8_t *p, ptrdiff_t count) {
+#if defined(__AVX512F__) && !defined(ARMNN_BASELINE)
+    return (vint)_mm512_maskz_loadu_epi8((1ull << count) - 1, p);
+#else
+    vint v = {0};
+    copy_few((uint8_t *)&v, p, count & (4 * LANES - 1));
+    return v;
+#endif
 }
 
 SIMD void store_piece(uint8_t *p, vint v, int index, ptrdiff_t count) {

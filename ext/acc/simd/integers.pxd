@@ -12,6 +12,7 @@ cdef extern from "integers.h" nogil:
     ctypedef int vint  # Declared as a number, as vfloat is.
 
     vint load_ints(const void*)
+    vint load_few(const uint8_t*, Py_ssize_t count)
     void store_ints(void*, vint)
     vint splat_int(int32_t)
     vint splat_byte(uint8_t)
