@@ -9,6 +9,7 @@ import numpy as np
 
 from armnn_py.graph import Layer, Network, Source, Tensor, TensorInfo, operator_named
 from armnn_py.graph.network import children
+from armnn_py.ops.bottleneck import stage_shapes
 from armnn_py.ops.linear import head_shape
 
 Storage: TypeAlias = Literal["", "arena", "view", "in place", "caller", "constant"]
@@ -119,6 +120,12 @@ def count_flops(layer: Layer, inputs: Sequence[Any], output: Any) -> int | None:
     match layer.op:
         case "Conv":
             return int(2 * size * math.prod(inputs[1][1:]))
+        case "Bottleneck":
+            given, stages = iter(inputs), layer.attributes["stages"]
+            shapes = [next(given) if tensor else () for tensor in layer.inputs]
+            results = stage_shapes(*[shape or None for shape in shapes], stages=stages)[1:]
+            depths = [math.prod(shapes[stage.operands.start][1:]) for stage in stages]
+            return int(2 * sum(math.prod(result) * depth for result, depth in zip(results, depths, strict=True)))
         case "ConvTranspose":
             return int(2 * math.prod(inputs[0][:-1]) * math.prod(inputs[1]))
         case "MatMul":

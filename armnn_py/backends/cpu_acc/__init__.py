@@ -17,6 +17,7 @@ from armnn_py.backends.cpu_acc import (  # noqa: F401
     recurrence,
     reductions,
 )
+from armnn_py.backends.cpu_acc.bands import fuse_bottlenecks
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.table import choose
 from armnn_py.backends.fusion import fuse_elementwise
@@ -63,7 +64,7 @@ class CpuAccBackend(Backend):
         return Support(reason) if isinstance(reason := choose(layer), str) else SUPPORTED
 
     def optimize_subgraph(self, subgraph: Network) -> Network:
-        return fuse_elementwise(subgraph, lambda layer: layer.op in elementwise.FLOAT_OPS)
+        return fuse_bottlenecks(fuse_elementwise(subgraph, lambda layer: layer.op in elementwise.FLOAT_OPS))
 
     def handle_factory_preferences(self) -> Sequence[str]:
         return [FACTORY_ID]

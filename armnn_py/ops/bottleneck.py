@@ -1,0 +1,39 @@
+"""Several convolutions in a row as one layer. A backend makes it when it rewrites its subgraph."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from armnn_py.graph import Array, Shape, TensorInfo, primitive
+from armnn_py.graph.operator import Rule
+from armnn_py.ops.convolution import conv
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A Conv on the result of the stage before. Its weights, bias and so on are the layer's `inputs[operands]`."""
+
+    operands: slice
+    attributes: Mapping[str, Any]
+    result: TensorInfo
+
+    def __repr__(self) -> str:
+        return f"Conv to {self.result}"
+
+
+def _through(rule: Rule | None, inputs: tuple[Any, ...], stages: tuple[Stage, ...]) -> list[Any]:
+    assert rule is not None
+    maps = [inputs[0]]
+    for stage in stages:
+        maps.append(rule(maps[-1], *inputs[stage.operands], **stage.attributes))
+    return maps
+
+
+def stage_shapes(*shapes: Shape | None, stages: tuple[Stage, ...]) -> list[Any]:
+    """The input's shape, and that of each stage's result."""
+    return _through(conv.shape, shapes, stages)
+
+
+@primitive("Bottleneck", lambda *shapes, stages: stage_shapes(*shapes, stages=stages)[-1])
+def bottleneck(*inputs: Array, stages: tuple[Stage, ...]) -> Any:
+    return _through(conv.reference, inputs, stages)[-1]
