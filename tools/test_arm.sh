@@ -4,7 +4,7 @@
 set -euo pipefail
 python=$1
 shift
-[ $# -gt 0 ] || set -- tests/ext tests/backends -k 'not CpuRef and not Gpu and not gpu and not plugin and not baseline'
+[ $# -gt 0 ] || set -- tests/ext tests/backends/test_{layer_cases,integer_layers}.py -k 'not CpuRef'
 work=$PWD/build/arm
 root=$work/root
 
@@ -31,7 +31,8 @@ if [ ! -d "$work/wheels" ]; then
         numpy onnx pytest hypothesis flatbuffers tflite
 fi
 
-ARMNN_BUILD_MACHINE=aarch64 SETUPTOOLS_EXT_SUFFIX=.so CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
+ARMNN_BUILD_MACHINE=aarch64 ARMNN_BUILD_ISAS=neon,neondot SETUPTOOLS_EXT_SUFFIX=.so \
+    CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
     CFLAGS="-I$root/usr/include/$version -idirafter $root/usr/include" \
     "$python" setup.py --quiet build --build-base "$work/build" --build-lib "$work/site"
 
