@@ -105,6 +105,7 @@ setup(
     packages=[*find_packages(include=["armnn_py*"]), *find_packages("tui")],
     package_dir={"armnn_tui": "tui/armnn_tui"},
     package_data={"": ["py.typed", "*.pyi", "*.pxd", "*.tcss", "kernels/*.cl", "*.onnx", "*.png", "*.txt"]},
+    include_package_data=False,
     ext_modules=extensions(),
     cmdclass={"build_ext": BuildExtensions},
 )
