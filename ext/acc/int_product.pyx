@@ -136,7 +136,7 @@ cdef void add_extras(Block b, const Extra* extra, const Extra* end) noexcept nog
     cdef int vectors
     while b.vectors:
         vectors = VECTORS if b.vectors == VECTORS else min(b.vectors, 4)
-        if vectors == VECTORS:
+        if vectors > 4:
             add_extras_to(&b, extra, end, VECTORS)
         elif vectors == 4:
             add_extras_to(&b, extra, end, 4)
