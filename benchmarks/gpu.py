@@ -1,6 +1,6 @@
 """Time GpuAcc beside PyTorch with cuDNN on one NVIDIA GPU, from host array to host array.
 
-    python benchmarks/gpu.py [--tune] [--profile] [WORK...]     (needs torch with CUDA, and torchvision)
+    python -m benchmarks.gpu [--tune] [--profile] [WORK...]     (needs torch with CUDA, and torchvision)
 
 The models are made on the spot with seeded weights, and our results are checked against PyTorch's first.
 PyTorch has batch norm folded and TF32 off, and gets the quicker of pageable and pinned transfers.
@@ -10,6 +10,8 @@ import argparse
 import io
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -24,7 +26,13 @@ from torch import nn
 
 import armnn_py
 
-SECONDS = 0.4  # For each figure.
+SECONDS = 0.5  # For each figure.
+LOADING = """
+import sys, time, numpy, armnn_py
+started = time.perf_counter()
+armnn_py.load(sys.argv[1], ["GpuAcc"]).run(numpy.zeros((1, 3, 224, 224), "f4"))
+print(time.perf_counter() - started)
+"""
 
 
 @dataclass(frozen=True)
@@ -101,13 +109,12 @@ def inputs_for(work: Work) -> dict[str, np.ndarray]:
 
 
 @cache
-def exported(work: Work) -> bytes:
+def exported(work: Work, open_batch: bool = False) -> bytes:
     feeds, file = inputs_for(work), io.BytesIO()
-    arguments = tuple(map(torch.from_numpy, feeds.values()))
+    arguments, axes = tuple(map(torch.from_numpy, feeds.values())), {name: {0: "batch"} for name in feeds}
+    options = {"input_names": [*feeds], "dynamic_axes": axes if open_batch else None, "opset_version": 17}
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        torch.onnx.export(
-            seeded(work.model).cpu(), arguments, file, input_names=[*feeds], dynamo=False, opset_version=17
-        )
+        torch.onnx.export(seeded(work.model).cpu(), arguments, file, dynamo=False, **options)
     return file.getvalue()
 
 
@@ -180,6 +187,14 @@ def time_ours(work: Work, expected: np.ndarray, profile: bool = False, **options
     return whole, sum(layers.values())
 
 
+def seconds_to_load() -> list[float]:
+    """In two new processes. The first may have programs to build; the second finds them in the disk cache."""
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        file.write(exported(Work("resnet50", 1), open_batch=True))
+        file.flush()
+        return [float(subprocess.check_output([sys.executable, "-c", LOADING, file.name])) for _ in range(2)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("works", nargs="*", default=[*WORKS], help=", ".join(WORKS))
@@ -200,12 +215,8 @@ def main() -> None:
             tuned = f"{time_ours(work, expected, tune=True)[0]:.2f}" if arguments.tune else ""
         cells = [f"{x:.2f}" for x in (ours, device, *theirs.values(), theirs["eager"] / ours, theirs["graph"] / ours)]
         print("|", " | ".join([name, *cells[:2], tuned, *cells[2:]]), "|", flush=True)
-    started = time.perf_counter()
-    with loaded(work := WORKS[arguments.works[0]]) as model:
-        model.run(inputs_for(work))
-        print(
-            f"\nLoading {work.model} and running it once, in this warm process: {time.perf_counter() - started:.2f} s"
-        )
+    first, again = seconds_to_load()
+    print(f"\nResNet-50 with an open batch loads and runs in {first:.2f} s, and again in {again:.2f} s")
 
 
 if __name__ == "__main__":

@@ -34,14 +34,16 @@ ctypedef struct Library:
     int32_t (*enqueue)(void*, void*, uint32_t, size_t*, size_t*, size_t*, uint32_t, void*, void**) noexcept nogil
     int32_t (*write)(void*, void*, uint32_t, size_t, size_t, const void*, uint32_t, void*, void**) noexcept nogil
     int32_t (*release_event)(void*) noexcept nogil
+    int32_t (*group_info)(void*, void*, uint32_t, size_t, void*, size_t*) noexcept nogil
 
 FUNCTIONS = (
     "clCreateKernel", "clReleaseKernel", "clSetKernelArg", "clEnqueueNDRangeKernel", "clEnqueueWriteBuffer",
-    "clReleaseEvent",
+    "clReleaseEvent", "clGetKernelWorkGroupInfo",
 )
 
 cdef enum:
     NO_LIBRARY = 1  # OpenCL's own statuses are negative.
+    KERNEL_WORK_GROUP_SIZE = 0x11B0
     COPYING_THREADS = 8  # One core copies at a fraction of the speed of the bus.
     PIECE_BYTES = 1 << 17
     ROUND_BYTES = 1 << 22
@@ -53,6 +55,18 @@ def use_library(addresses):
     """Take the address of each of FUNCTIONS. With zeros, every launch fails without entering the driver."""
     for index in range(len(FUNCTIONS)):
         (<uintptr_t*>&library)[index] = addresses[index]
+
+
+def largest_group(program, bytes name):
+    """The most work-items that a kernel allows, or 0. pyopencl's own Kernel needs a sound and writable disk cache."""
+    cdef size_t limit = 0
+    cdef void* kernel = NULL
+    if library.create_kernel:
+        kernel = library.create_kernel(<void*><uintptr_t>program.int_ptr, name, NULL)
+    if kernel:
+        library.group_info(kernel, NULL, KERNEL_WORK_GROUP_SIZE, sizeof(limit), &limit, NULL)
+        library.release_kernel(kernel)
+    return limit
 
 
 cdef class Slot:

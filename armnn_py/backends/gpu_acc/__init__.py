@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -23,7 +21,7 @@ from armnn_py.backends.gpu_acc import (  # noqa: F401 (importing them fills WORK
 )
 from armnn_py.backends.gpu_acc.device import all_devices, choose_device
 from armnn_py.backends.gpu_acc.memory import FACTORY_ID, DeviceHandleFactory, DeviceMemoryManager
-from armnn_py.backends.gpu_acc.programs import C_TYPES, Program
+from armnn_py.backends.gpu_acc.programs import C_TYPES
 from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.tuning import Tuner
 from armnn_py.backends.gpu_acc.weighted import Weighted

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import os
+import shutil
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
@@ -57,6 +61,7 @@ def _refuse_if_forked() -> None:
 def all_devices() -> list[Device]:
     """Every usable device of every driver, best first: GPUs, the largest first, and CPUs last."""
     os.register_at_fork(after_in_child=_after_fork)
+    _give_pocl_a_folder()
     # As for pyopencl's own calls, a preloaded library such as Oclgrind's comes before the one that it is linked to.
     libraries = ctypes.CDLL(None), ctypes.CDLL(cl._cl.__file__)
     library = next(library for library in libraries if hasattr(library, launch.FUNCTIONS[0]))
@@ -64,6 +69,18 @@ def all_devices() -> list[Device]:
     handles = [handle for platform in _listed(cl.get_platforms) for handle in _listed(platform.get_devices)]
     devices = [Device(handle) for handle in handles if handle.available and handle.compiler_available]
     return sorted(devices, key=lambda device: (device.is_cpu, device.shares_memory, -device.compute_units))
+
+
+def _give_pocl_a_folder() -> None:
+    """PoCL lists no device unless it can write to its cache."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "pocl", "kcache")
+    nearest = next(folder for folder in (usual, *usual.parents) if os.path.exists(folder))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError:
+        with suppress(OSError):
+            os.environ.setdefault("POCL_CACHE_DIR", spare := tempfile.mkdtemp(prefix="pocl-"))
+            atexit.register(shutil.rmtree, spare, ignore_errors=True)
 
 
 def _listed(query: Any) -> list[Any]:
@@ -146,8 +163,10 @@ class Device:
         if self.handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")  # Quantising has to break ties as the CPU does.
         with self.calling(), _building:
-            try:
+            with suppress(Exception):  # A damaged or read-only cache makes pyopencl fail in many ways.
                 return cl.Program(self.context, source).build(options)
+            try:
+                return cl.Program(self.context, source).build(options, cache_dir=False)
             except cl.Error as fault:
                 log = str(fault)[:2000]
                 raise BackendError(

@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py.backends.gpu_acc.device import Device, cl
+from armnn_py._ext import launch
+from armnn_py.backends.gpu_acc.device import Device
 from armnn_py.backends.gpu_acc.expressions import Formula
 from armnn_py.backends.gpu_acc.views import View
 from armnn_py.errors import RunError
@@ -122,7 +123,7 @@ class Program:
 
     def largest_group(self, device: Device) -> int:
         """A kernel that needs many registers may allow less than the device does."""
-        return _largest_group(self, device)
+        return launch.largest_group(self.built(device), b"compute")
 
     def values(self, views: Sequence[View], literals: Sequence[float], sizes: Mapping[str, Any]) -> list[bytes]:
         """The arguments that follow the buffers."""
@@ -131,13 +132,6 @@ class Program:
             return [*map(_place, views), _floats(*literals, 0), fields]
         except (struct.error, OverflowError) as fault:
             raise RunError("a size or an attribute does not fit GpuAcc's 32 bits. Pin the layer to the CPU.") from fault
-
-
-@cache
-def _largest_group(program: Program, device: Device) -> int:
-    with device.calling():
-        kernel = cl.Kernel(program.built(device), "compute")
-        return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle))
 
 
 def _floats(*values: float) -> bytes:

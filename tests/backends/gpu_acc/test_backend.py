@@ -1,6 +1,7 @@
 """GpuAcc within the runtime: devices, memory, mixed placement, half precision, tuning and faults."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -223,3 +224,22 @@ def test_use_after_fork_is_an_error(gpu):
         print("child", os.wait()[1], "parent", model.run(x)["y0"])
     """)
     assert printed.count("'spawn'") == 2 and "child 0 parent [-1. -1. -1. -1.]" in printed
+
+
+MULTIPLYING = """
+    import numpy, armnn_py
+    from support.graphs import network_of
+    network = network_of(lambda x: x @ numpy.float32([[1, -2], [0, 0]]), (2,))
+    print(armnn_py.load(network, ["GpuAcc"]).run(numpy.float32([1, 5]))["y0"])
+"""
+
+
+def test_a_cache_folder_that_cannot_be_made_costs_only_time(gpu):
+    assert "[ 1. -2.]" in python(MULTIPLYING, XDG_CACHE_HOME=os.devnull)
+
+
+@pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs a driver that relies on pyopencl's cache")
+def test_a_damaged_cache_costs_only_time(tmp_path):
+    for _ in range(2):
+        assert "[ 1. -2.]" in python(MULTIPLYING, "oclgrind", XDG_CACHE_HOME=str(tmp_path))
+        assert [path.write_bytes(b"junk") for path in tmp_path.rglob("*") if path.is_file()]

@@ -40,10 +40,10 @@
 #define Kept4 uint2
 #define KEPT_INPUT(quad) (quad)
 #define KEPT_WEIGHT(quad) (quad)
-// Not every driver that computes in half has as_half4 and convert_float4.
+// Not every driver that computes in half has as_half4 and convert_float4, or can cast 64 bits to a half4.
 INLINE half4 part(const uint2 bits) {
-    const union { uint2 bits; half4 values; } both = {bits};
-    return both.values;
+    const union { uint bits; half2 values; } low = {bits.s0}, high = {bits.s1};
+    return (half4)(low.values, high.values);
 }
 INLINE float4 whole(const half4 sum) { return (float4)(sum.s0, sum.s1, sum.s2, sum.s3); }
 #else
