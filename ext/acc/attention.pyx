@@ -2,7 +2,6 @@
 
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, expf
-from libc.string cimport memset
 
 from armnn_py._ext.step cimport Operand, Step, floats
 from functions cimport exp_of_small

@@ -3,11 +3,11 @@
 A chain is interpreted one instruction at a time, over blocks small enough to stay in the L1 cache.
 """
 
-from libc.math cimport cosf, expf, log1pf, logf, powf, sinf
+from libc.math cimport cosf, logf, powf, sinf
 
 from armnn_py._ext.layout cimport Cuts, Epilogue, Part, Walk, corner, cuts_of, part_of, walk_of
 from armnn_py._ext.step cimport Operand, Step, floats
-from functions cimport error_function, exponential, gelu, hyperbolic_tangent, sigmoid
+from functions cimport error_function, exponential, gated, gelu, hyperbolic_tangent, sigmoid, softplus
 from simd cimport (
     LANES, clamp, if_less, larger, load, load_some, magnitude, round_down, round_even, round_up, smaller,
     splat, square_root, store, store_some, vfloat,
@@ -15,14 +15,14 @@ from simd cimport (
 
 OPERATIONS = (
     "Identity", "Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu", "MulAdd", "Abs", "Sqrt", "Floor", "Ceil", "Round",
-    "Clip", "HardSigmoid", "HardSwish", "Exp", "Sigmoid", "Swish", "Tanh", "Erf", "Gelu", "GeluTanh",
-    "Pow", "Log", "Sin", "Cos", "Softplus",
+    "Clip", "HardSigmoid", "HardSwish", "Exp", "Sigmoid", "Swish", "Tanh", "Erf", "Gelu", "GeluTanh", "Softplus",
+    "Pow", "Log", "Sin", "Cos",
 )
 
 cdef enum:
     IDENTITY, ADD, SUB, MUL, DIV, MAX, MIN, PRELU, MUL_ADD, ABS, SQRT, FLOOR, CEIL, ROUND
-    CLIP, HARD_SIGMOID, HARD_SWISH, EXP, SIGMOID, SWISH, TANH, ERF, GELU, GELU_TANH
-    POW, LOG, SIN, COS, SOFTPLUS
+    CLIP, HARD_SIGMOID, HARD_SWISH, EXP, SIGMOID, SWISH, TANH, ERF, GELU, GELU_TANH, SOFTPLUS
+    POW, LOG, SIN, COS
 
 cdef enum:
     MAX_INPUTS = 6
@@ -82,7 +82,7 @@ cdef inline vfloat evaluate(int operation, vfloat a, vfloat b, vfloat c, float a
     if operation == SIGMOID:
         return sigmoid(a)
     if operation == SWISH:
-        return a * sigmoid(a * splat(alpha))
+        return gated(a, a * splat(alpha))
     if operation == TANH:
         return hyperbolic_tangent(a)
     if operation == ERF:
@@ -90,7 +90,9 @@ cdef inline vfloat evaluate(int operation, vfloat a, vfloat b, vfloat c, float a
     if operation == GELU:
         return gelu(a)
     if operation == GELU_TANH:
-        return a * sigmoid(a * (a * a * splat(0.0713548163) + splat(1.59576912)))
+        return gated(a, a * (a * a * splat(0.0713548163) + splat(1.59576912)))
+    if operation == SOFTPLUS:
+        return softplus(a)
     return a
 
 
@@ -100,11 +102,7 @@ cdef float evaluate_one(int operation, float a, float b) noexcept nogil:
         return powf(a, b)
     if operation == LOG:
         return logf(a)
-    if operation == SIN:
-        return sinf(a)
-    if operation == COS:
-        return cosf(a)
-    return a + log1pf(expf(-a)) if a > 0 else log1pf(expf(a))
+    return sinf(a) if operation == SIN else cosf(a)
 
 
 cdef extern from * nogil:
@@ -113,9 +111,10 @@ cdef extern from * nogil:
     #define CASES_2(n, ...) CASE(n, __VA_ARGS__) CASE(n + 1, __VA_ARGS__)
     #define CASES_6(n, ...) CASES_2(n, __VA_ARGS__) CASES_2(n + 2, __VA_ARGS__) CASES_2(n + 4, __VA_ARGS__)
     #define CASES_12(n, ...) CASES_6(n, __VA_ARGS__) CASES_6(n + 6, __VA_ARGS__)
-    #define for_constant(f, n, ...) switch (n) { CASES_12(0, f, __VA_ARGS__) CASES_12(12, f, __VA_ARGS__) }
+    #define CASES_25(...) CASES_12(0, __VA_ARGS__) CASES_12(12, __VA_ARGS__) CASE(24, __VA_ARGS__)
+    #define for_constant(f, n, ...) switch (n) { CASES_25(f, __VA_ARGS__) }
     """
-    # Calls f(n, ...) with n, which is below 24, as a constant.
+    # Calls f(n, ...) with n, which is below 25, as a constant.
     void for_constant(...)
 
 

@@ -17,6 +17,12 @@ cdef inline vfloat exp_of_rest(vfloat x, vfloat whole) noexcept nogil:
     return ((p * r + splat(0.499991493)) * r + splat(0.999999707)) * r + splat(1)
 
 
+cdef inline vfloat two_to_the(vfloat r) noexcept nogil:
+    """For r within 1/2."""
+    cdef vfloat p = (splat(0.00132647169) * r + splat(0.00967152116)) * r + splat(0.0555073384)
+    return ((p * r + splat(0.24022242)) * r + splat(0.693146977)) * r + splat(1)
+
+
 cdef inline vfloat exp_of_small(vfloat x) noexcept nogil:
     """exp(x) for x up to 88, within 3e-7 of its value. It is exactly 0 below -87.7."""
     cdef vfloat whole
@@ -67,7 +73,19 @@ cdef inline vfloat gelu(vfloat x) noexcept nogil:
     cdef vfloat whole, t = at_most(magnitude(x), splat(6))
     cdef vfloat p = (splat(2.84311703e-5) * t - splat(0.000715612906)) * t + splat(0.00787546814)
     p = (((p * t - splat(0.0530708151)) * t - splat(0.459026903)) * t - splat(1.15112336)) * t - splat(1)
-    t *= power_of_two(p, &whole)
-    cdef vfloat r = p - whole
-    p = (((splat(0.00132647169) * r + splat(0.00967152116)) * r + splat(0.0555073384)) * r + splat(0.24022242)) * r
-    return at_least(x, splat(0)) - t * ((p + splat(0.693146977)) * r + splat(1))
+    return at_least(x, splat(0)) - t * power_of_two(p, &whole) * two_to_the(p - whole)
+
+
+cdef inline vfloat gated(vfloat x, vfloat gate) noexcept nogil:
+    """x * sigmoid(gate), in fewer steps than `sigmoid` takes. Within 1e-7, plus 3e-7 of its value."""
+    cdef vfloat whole, power = clamp(gate * splat(-1.44269504), -126, 126)
+    cdef vfloat scale = power_of_two(power, &whole)
+    return x / (scale * two_to_the(power - whole) + splat(1))
+
+
+cdef inline vfloat softplus(vfloat x) noexcept nogil:
+    """max(x, 0) + log(1 + exp(-|x|)), by the series of 2 atanh. Within 6e-7 of its value, or 1e-38 of 0."""
+    cdef vfloat small = exp_of_small(-magnitude(x))
+    cdef vfloat s = small / (splat(2) + small), t = s * s
+    cdef vfloat p = ((splat(2.0 / 13) * t + splat(2.0 / 11)) * t + splat(2.0 / 9)) * t + splat(2.0 / 7)
+    return at_least(x, splat(0)) + s * (((p * t + splat(2.0 / 5)) * t + splat(2.0 / 3)) * t + splat(2))

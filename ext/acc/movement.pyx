@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from armnn_py._ext.layout cimport Cuts, Part, Walk, corner, cuts_of, part_of, walk_of
 from armnn_py._ext.step cimport Operand, Step, address, floats
-from simd cimport LANES, load_some, pieces, share, splat, store_some, vfloat
+from simd cimport LANES, load_some, pieces, share, splat, store_some, transpose_square, vfloat
 
 cdef enum:
     TASK_ELEMENTS = 16384
@@ -42,6 +42,16 @@ cdef inline void copy_grid(const element* x, element* out, Block b) noexcept nog
             out[row * b.out_row + column * b.out_column] = x[row * b.x_row + column * b.x_column]
 
 
+cdef inline void copy_square(const element* x, element* out, Block b) noexcept nogil:
+    cdef Py_ssize_t row, column
+    if sizeof(element) != 4 or b.x_row != 1 or b.out_column != 1 or b.rows % 4 or b.columns % 4:
+        copy_grid(x, out, b)
+        return
+    for row from 0 <= row < b.rows by 4:
+        for column from 0 <= column < b.columns by 4:
+            transpose_square(x + row + column * b.x_column, b.x_column, out + row * b.out_row + column, b.out_row)
+
+
 cdef void copy_block(const element* x, element* out, Block b) noexcept nogil:
     cdef Py_ssize_t row, column
     if b.out_column == b.x_column == 1:
@@ -56,7 +66,7 @@ cdef void copy_block(const element* x, element* out, Block b) noexcept nogil:
     else:
         for row from 0 <= row < b.rows by SQUARE:
             for column from 0 <= column < b.columns by SQUARE:
-                copy_grid(
+                copy_square(
                     x + row * b.x_row + column * b.x_column, out + row * b.out_row + column * b.out_column,
                     Block(
                         min(b.rows - row, SQUARE), min(b.columns - column, SQUARE),

@@ -1,7 +1,5 @@
 """Matrix products, and convolution as a product whose rows are read where they lie in the image."""
 
-from libc.string cimport memcpy, memset
-
 from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, address, floats
 from simd cimport even_size, round_up, share
@@ -109,7 +107,8 @@ cdef class Product(Step):
 
 
 cdef class Convolution(Product):
-    """Each output pixel is a row, made of one run of channels per tap. Each group is a batch.
+    """Each output pixel is a row, made of one run of channels per tap. Each group is a batch, unless a
+    group is at most a panel wide: then all groups of a tile of rows are done together, and share its addresses.
 
     With few channels a whole kernel row is one run instead, and is copied only where it crosses the image's side.
     """
@@ -118,7 +117,7 @@ cdef class Convolution(Product):
     cdef Operand scratch
     cdef const float[::1] zeros
     cdef Py_ssize_t[::1] offsets  # Of each run from its window's corner.
-    cdef Py_ssize_t channels, taps_per_run, scratch_bytes
+    cdef Py_ssize_t channels, groups, taps_per_run, scratch_bytes
 
     def __init__(
         self, x, panels, bias, out, epilogue, batches, window, const float[::1] zeros, int threads, scratch
@@ -127,10 +126,16 @@ cdef class Convolution(Product):
         cdef Sliding* w = &self.window
         cdef Py_ssize_t groups = len(batches), taps = w.kernel_height * w.kernel_width
         self.channels = x.shape[len(x.shape) - 1] // groups
-        if zeros.shape[0] < w.kernel_width * self.channels:
+        if zeros.shape[0] < w.kernel_width * self.channels * groups:
             raise ValueError("the zeros are shorter than a kernel row")
         rows, columns = w.batch * w.out_height * w.out_width, out.shape[len(out.shape) - 1] // groups
-        Product.__init__(self, x, panels, bias, out, epilogue, batches, rows, taps * self.channels, columns, threads)
+        self.groups = groups if columns <= PANEL else 1
+        operands = x, panels, bias, out, epilogue, batches[: groups // self.groups]
+        Product.__init__(self, *operands, rows, taps * self.channels, columns * self.groups, threads)
+        if self.groups > 1:
+            self.block_rows = share(pieces(rows, TILE_ROWS), self.depth * self.columns, TASK_WORK // 4) * TILE_ROWS
+            self.tasks = self.row_blocks = pieces(rows, self.block_rows)
+            self.group, self.block_columns, self.column_blocks = self.columns, self.columns, 1
         self.taps_per_run = w.kernel_width if w.dilation_x == 1 and self.a.pitch == self.channels < 32 else 1
         self.runs = taps // self.taps_per_run
         self.offsets = array("l", [
@@ -174,8 +179,28 @@ cdef class Convolution(Product):
                         x, y = 0, y + 1
                         if y == w.out_height:
                             y, image = 0, image + w.height * w.width * pitch
-            multiply_rows(t, count)
+            if self.groups == 1:
+                multiply_rows(t, count)
+            else:
+                self.multiply_groups(t, count)
             rows -= count
+
+    cdef void multiply_groups(self, Tiles* t, Py_ssize_t rows) noexcept nogil:
+        cdef Tiles one
+        cdef Py_ssize_t group, columns = self.columns // self.groups
+        for group in range(self.groups):
+            one = t[0]
+            one.skip, one.columns = group * self.channels, columns
+            one.panels += group * t.panel_stride
+            one.out += group * columns
+            if t.bias:
+                one.bias += group * columns
+            if t.residual:
+                one.residual += group * columns
+            multiply_rows(&one, rows)
+        t.out += rows * t.out_pitch
+        if t.residual:
+            t.residual += rows * t.residual_pitch
 
     cdef void locate(
         self, const float* image, Py_ssize_t top, Py_ssize_t left, const float** starts, float* copy

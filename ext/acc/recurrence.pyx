@@ -2,8 +2,6 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
-
 from armnn_py._ext.step cimport Operand, Step, address, floats
 from functions cimport hyperbolic_tangent, sigmoid
 from simd cimport at_least, pieces, round_up

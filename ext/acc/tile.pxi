@@ -1,15 +1,18 @@
 # The matrix tile, which every float product runs on: a few rows against weights packed in panels.
 # A panel is PANEL columns of the weights, row after row. The last one is padded with zeros.
 
+from libc.string cimport memcpy, memset
+
 from simd cimport (
     LANES, PANEL, TILE_ROWS, TILE_VECTORS, accumulate, clamp, load, load_some, pieces, prefetch, splat, store,
-    store_some, vfloat,
+    store_some, transpose_square, vfloat,
 )
 
 ctypedef struct Tiles:
     # out = clamp(rows @ panels + bias + residual). Each row is `runs` pieces of `depth` elements.
     const float** rows  # The pieces' addresses, as [run][TILE_ROWS].
     Py_ssize_t runs, depth
+    Py_ssize_t skip  # Elements between each of those addresses and its piece.
     const float* panels
     Py_ssize_t panel_stride, columns
     const float* bias  # May be NULL, as may `residual`.
@@ -60,7 +63,7 @@ cdef inline void multiply_tile(Tiles* t, Py_ssize_t column, int rows, int vector
     cdef const float* a[TILE_ROWS]
     cdef const float* b = t.panels + <Py_ssize_t>(<size_t>column // PANEL) * t.panel_stride
     cdef const char* upcoming = t.upcoming
-    cdef Py_ssize_t run, k, depth = t.depth, pace = t.pace, stride = t.panel_stride
+    cdef Py_ssize_t run, k, end = t.skip + t.depth, pace = t.pace, stride = t.panel_stride
     cdef Py_ssize_t last = t.columns - column - (vectors - 1) * LANES if ragged else LANES
     cdef int row, v, step
     for v in range(vectors):
@@ -71,8 +74,8 @@ cdef inline void multiply_tile(Tiles* t, Py_ssize_t column, int rows, int vector
     for run in range(t.runs):
         for row in range(rows):
             a[row] = t.rows[run * TILE_ROWS + row]
-        k = 0
-        while k + 4 <= depth:
+        k = t.skip
+        while k + 4 <= end:
             for step in range(4):
                 if step % steps_per_fetch() == 0:
                     prefetch(upcoming)
@@ -80,7 +83,7 @@ cdef inline void multiply_tile(Tiles* t, Py_ssize_t column, int rows, int vector
                 add_products(sums, a, k + step, b + step * PANEL, stride, rows, vectors)
             k += 4
             b += 4 * PANEL
-        while k < depth:
+        while k < end:
             add_products(sums, a, k, b, stride, rows, vectors)
             k += 1
             b += PANEL
@@ -168,7 +171,7 @@ cdef inline void multiply_matrix(Tiles* t, const float* a, Py_ssize_t pitch, Py_
 cdef inline Tiles plain_tiles(const float* panels, Py_ssize_t depth, Py_ssize_t columns) noexcept nogil:
     """No bias, residual, clamp or fetching ahead. The caller sets `out` and `out_pitch`."""
     return Tiles(
-        NULL, 1, depth, panels, depth * PANEL, columns, NULL, NULL, NULL, 0, 0, False, 0, 0, <const char*>panels, 0
+        NULL, 1, depth, 0, panels, depth * PANEL, columns, NULL, NULL, NULL, 0, 0, False, 0, 0, <const char*>panels, 0
     )
 
 
@@ -177,18 +180,25 @@ cdef inline void pack_panels(
     float scale, float* panels,
 ) noexcept nogil:
     """Pack a [depth, columns] matrix, times `scale`."""
-    cdef Py_ssize_t k, column, width, first = 0
-    while first < columns:
-        width = min(<Py_ssize_t>PANEL, columns - first)
-        for k in range(depth):
-            if width == PANEL and column_stride == 1:
-                for column in range(TILE_VECTORS):
-                    store(panels + column * LANES, load(source + k * row_stride + column * LANES) * splat(scale))
-            else:
-                for column in range(TILE_VECTORS):
-                    store(panels + column * LANES, splat(0))
-                for column in range(width):
-                    panels[column] = source[k * row_stride + column * column_stride] * scale
-            panels += PANEL
+    cdef Py_ssize_t k, column, width, done, first
+    for first from 0 <= first < columns by PANEL:
+        width, done = min(<Py_ssize_t>PANEL, columns - first), 0
+        if width == PANEL and column_stride == 1:
+            for k in range(depth):
+                memcpy(panels + k * PANEL, source + k * row_stride, PANEL * 4)
+            done = depth
+        elif width == PANEL and row_stride == 1:
+            done = depth - depth % 4
+            for column from 0 <= column < PANEL by 4:
+                for k from 0 <= k < done by 4:
+                    transpose_square(
+                        source + column * column_stride + k, column_stride, panels + k * PANEL + column, PANEL
+                    )
+        memset(panels + done * PANEL, 0, (depth - done) * PANEL * 4)
+        for k in range(done, depth):
+            for column in range(width):
+                panels[k * PANEL + column] = source[k * row_stride + column * column_stride]
+        for k from 0 <= k < (depth * PANEL if scale != 1 else 0) by LANES:
+            store(panels + k, load(panels + k) * splat(scale))
         source += PANEL * column_stride
-        first += PANEL
+        panels += depth * PANEL

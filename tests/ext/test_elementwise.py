@@ -21,6 +21,8 @@ def apply(kernels, operation, x):
     [
         ("Exp", np.exp, 3e-7, 1e-44),
         ("Sigmoid", lambda x: 1 / (1 + np.exp(-x)), 5e-7, 1e-38),
+        ("Softplus", lambda x: np.logaddexp(x, 0), 6e-7, 1e-38),
+        ("Swish", lambda x: x / (1 + np.exp(-x)), 3e-7, 1e-7),
         ("Tanh", np.tanh, 5e-7, 0),
         ("Erf", np.vectorize(math.erf), 7e-7, 0),
         ("Gelu", lambda x: x * erfc(-x / math.sqrt(2)) / 2, 1e-7, 5e-7),

@@ -52,7 +52,7 @@ class Convolution(ProductWorkload):
         if depth == channels and window.output == x.shape[1:-1] and not any(window.before + window.after):
             rows = math.prod(x.shape[:-1])
             return [*packing, self.kernels.product.Product(*operands, rows, depth, columns, binding.threads)]
-        zeros = np.zeros(kernel[-1] * channels + 1, np.float32)
+        zeros = np.zeros(kernel[-1] * x.shape[-1] + 1, np.float32)
         return [*packing, self.kernels.product.Convolution(*operands, window, zeros, binding.threads, binding.scratch)]
 
 
@@ -92,7 +92,7 @@ def _winograd_size(layer: Layer) -> int:
     """
     weights, attributes = layer.input(1).value, layer.attributes
     plain = attributes["groups"] == 1 and {*(attributes["strides"] or ()), *(attributes["dilations"] or ())} <= {1}
-    if weights is None or weights.shape[1:-1] != (3, 3) or not plain or min(len(weights), weights.shape[3]) < 16:
+    if weights is None or weights.shape[1:-1] != (3, 3) or not plain or len(weights) < 8 or weights.shape[3] < 16:
         return 0
     sizes = layer.output.info.shape and layer.output.shape[1:3]
     if not sizes or not is_fixed(sizes):

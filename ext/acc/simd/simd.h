@@ -79,3 +79,21 @@ SIMD float lane_sum(vfloat v) {
     for (int i = 1; i < LANES / 4; i++) parts[0] += parts[i];
     return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
 }
+
+/* Transposes 4 rows of 4 elements of 4 bytes. Pitches are in elements. Compilers turn this into 8 shuffles. */
+SIMD void transpose_square(const void *x, ptrdiff_t pitch, void *out, ptrdiff_t out_pitch) {
+    typedef uint32_t quad __attribute__((vector_size(16)));
+    quad rows[4], pairs[4];
+    for (int i = 0; i < 4; i++) memcpy(&rows[i], (const char *)x + 4 * i * pitch, 16);
+    for (int i = 0; i < 4; i += 2) {
+        quad a = rows[i], b = rows[i + 1];
+        pairs[i] = (quad){a[0], b[0], a[1], b[1]};
+        pairs[i + 1] = (quad){a[2], b[2], a[3], b[3]};
+    }
+    for (int i = 0; i < 2; i++) {
+        quad a = pairs[i], b = pairs[i + 2];
+        rows[2 * i] = (quad){a[0], a[1], b[0], b[1]};
+        rows[2 * i + 1] = (quad){a[2], a[3], b[2], b[3]};
+    }
+    for (int i = 0; i < 4; i++) memcpy((char *)out + 4 * i * out_pitch, &rows[i], 16);
+}

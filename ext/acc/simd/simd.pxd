@@ -29,6 +29,7 @@ cdef extern from "simd.h" nogil:
     vfloat as_exponent(vfloat)
     float lane_sum(vfloat)
     float lane_max(vfloat)
+    void transpose_square(const void* x, Py_ssize_t pitch, void* out, Py_ssize_t out_pitch)
 
 
 cdef inline vfloat clamp(vfloat x, float low, float high) noexcept nogil:
