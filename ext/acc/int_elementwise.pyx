@@ -150,11 +150,8 @@ cdef class Arithmetic(Map):
             store_ints(out + i, stored_bytes(steps, result))
 
     cdef void compute(self, const uint8_t* a, const uint8_t* b, uint8_t* out, Py_ssize_t count) noexcept nogil:
-        cdef float x = fabsf(255 * self.multipliers[0]), y = fabsf(255 * self.multipliers[1])
-        if self.operation == ADD and x + y < 1 << 30:
+        if self.operation == ADD and fabsf(self.multipliers[0]) + fabsf(self.multipliers[1]) < 1 << 22:
             self.apply(a, b, out, count, ADD, True)
-        elif self.operation == MUL and x * y < 1 << 30:
-            self.apply(a, b, out, count, MUL, True)
         else:
             self.apply(a, b, out, count, self.operation, False)
 
@@ -306,8 +303,5 @@ cdef class Resample(Step):
         cdef const float* x
         for item in range(task * self.per_task, min((task + 1) * self.per_task, self.items)):
             x = floats(self.x) + item // count * self.length * self.inner
-            if taps == 2:
-                self.blend(x, item % count, <uint8_t*>address(self.out) + item * self.inner, 2)
-            else:
-                self.blend(x, item % count, <uint8_t*>address(self.out) + item * self.inner, taps)
+            self.blend(x, item % count, <uint8_t*>address(self.out) + item * self.inner, taps)
         return 0

@@ -275,8 +275,6 @@ cdef class Product(Step):
         cdef const float* multipliers = &self.weights.multipliers[panel * COLUMNS]
         if count == COLUMNS:
             store_bytes(b, multipliers, self.output, out, self.out.pitch, COLUMNS)
-        elif count == COLUMNS // 2:
-            store_bytes(b, multipliers, self.output, out, self.out.pitch, COLUMNS // 2)
         else:
             store_bytes(b, multipliers, self.output, out, self.out.pitch, count)
 
