@@ -48,7 +48,7 @@ cdef class Product(Step):
         cdef Py_ssize_t depth = max(self.depth, 1), units = pieces(self.columns, unit)
         cdef Py_ssize_t tiles = pieces(self.rows, TILE_ROWS), work = max(self.rows, 8) * depth * units * unit
         cdef Py_ssize_t wanted = 1 if threads == 1 else pieces(threads * TASKS_PER_THREAD, self.batches.shape[0])
-        cdef Py_ssize_t down = pieces(tiles, max(BLOCK_FLOATS // (depth * TILE_ROWS), 16)), across
+        cdef Py_ssize_t down = pieces(tiles, max(BLOCK_FLOATS // (depth * TILE_ROWS), 8)), across
         wanted = max(1, min(wanted, work // TASK_WORK))
         self.by_rows = self.rows > self.columns
         if self.by_rows:
