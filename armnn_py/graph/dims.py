@@ -108,7 +108,7 @@ def is_fixed(dims: Iterable[object] | None) -> bool:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    return math.prod(dims)  # type: ignore[arg-type]
+    return math.prod(dims)
 
 
 def agree(a: Dim, b: Dim, what: str) -> Dim:

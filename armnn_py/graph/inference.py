@@ -150,7 +150,7 @@ def _follow_values(
     if operator.name == "Cast":
         return values
     arithmetic = _SYMBOLIC_ARITHMETIC.get(operator.name)
-    return [arithmetic(*values, dtype=object)] if arithmetic else []  # type: ignore[call-overload]
+    return [arithmetic(*values, dtype=object)] if arithmetic else []  # type: ignore[arg-type]
 
 
 def _are_equal(a: Any, b: Any) -> bool:

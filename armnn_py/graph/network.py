@@ -146,9 +146,16 @@ class Network:
         values: dict[Tensor, Any] = dict(zip(self.inputs.values(), inputs, strict=True))
         for layer in self.layers:
             arrays = [tensor and values.get(tensor, tensor.value) for tensor in layer.inputs]
-            given = {name: inference.as_attribute(values.get(t, t.value)) for name, t in layer.parameters.items()}
-            values.update(zip(layer.outputs, evaluate(layer, arrays, {**layer.attributes, **given}), strict=True))
+            values.update(zip(layer.outputs, evaluate(layer, arrays, attributes_with(layer, values)), strict=True))
         return [values.get(tensor, tensor.value) for tensor in self.outputs.values()]
+
+
+def attributes_with(layer: Layer, values: Mapping[Tensor, Any]) -> Mapping[str, Any]:
+    """The layer's attributes, with its parameters turned into values."""
+    if not layer.parameters:
+        return layer.attributes
+    arrays: dict[str, Any] = {name: values.get(tensor, tensor.value) for name, tensor in layer.parameters.items()}
+    return {**layer.attributes, **{name: inference.as_attribute(array) for name, array in arrays.items()}}
 
 
 def evaluate(layer: Layer, arrays: Sequence[Any], attributes: Mapping[str, Any]) -> list[Any]:

@@ -11,7 +11,7 @@ from armnn_py.errors import GraphError
 from armnn_py.graph import Array, Shape, Symbol, primitive
 from armnn_py.graph.dims import axis_indices, is_fixed
 
-_ROUNDING = {
+_ROUNDING: dict[str, Any] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,

@@ -39,7 +39,7 @@ def _reshaped(x: Shape, *, shape: Shape, allow_zero: bool) -> Shape:
 @primitive("Reshape", _reshaped, moves=True, reshapes=True)
 def reshape(x: Array, *, shape: tuple[int, ...], allow_zero: bool = False) -> Array:
     """One -1 stands for what is left. A 0 copies the input's dimension, unless `allow_zero`."""
-    return x.reshape(_reshaped(x.shape, shape=shape, allow_zero=allow_zero))  # type: ignore[arg-type]
+    return x.reshape(_reshaped(x.shape, shape=shape, allow_zero=allow_zero))
 
 
 def _squeezed(x: Shape, *, axes: tuple[int, ...] | None) -> Shape:
@@ -81,4 +81,4 @@ def _flattened(x: Shape, *, axis: int) -> Shape:
 
 @primitive("Flatten", _flattened, moves=True, reshapes=True)
 def flatten(x: Array, *, axis: int = 1) -> Array:
-    return x.reshape(_flattened(x.shape, axis=axis))  # type: ignore[arg-type]
+    return x.reshape(_flattened(x.shape, axis=axis))

@@ -48,7 +48,7 @@ class Assigner:
             return layer
         if children(layer) and operator_named(layer.op).reference:
             return replace(layer, backend=RUNTIME)
-        refusals, pinned = {}, self._pin(layer)
+        refusals, pinned = dict[str, str](), self._pin(layer)
         for id, backend in self._backends.items():
             if pinned and id != self._pins[pinned]:
                 reason: str | None = f"the layer is pinned to {self._pins[pinned]} by {pinned!r}"

@@ -67,8 +67,8 @@ class EdgePlanner:
         readers: defaultdict[Tensor, dict[str, Layer]] = defaultdict(dict)
         placed = [layer for layer in segment.layers if layer.backend not in (PLANNER, "")]
         for layer in placed:
-            for tensor in filter(None, layer.inputs):
-                readers[tensor].setdefault(layer.backend, layer)
+            for read in filter(None, layer.inputs):
+                readers[read].setdefault(layer.backend, layer)
         layers: list[Layer] = []
         chosen: dict[Tensor, TensorHandleFactory] = {}
         moved: dict[tuple[Tensor, str], Tensor] = {}
@@ -144,8 +144,8 @@ class EdgePlanner:
             strategy, reason = EdgeStrategy.COPY, f"{factory.id} does not {verb} host memory, but can be mapped"
         else:
             raise BackendError(f"No edge strategy fits {tensor.name!r}: {factory.id} can neither {verb} nor be mapped.")
-        ends = (None, factory.id) if reader else (factory.id, None)
-        self.edges.append(Edge(tensor.name, reader.name if reader else None, *ends, strategy, reason))
+        source, target = (None, factory.id) if reader else (factory.id, None)
+        self.edges.append(Edge(tensor.name, reader.name if reader else None, source, target, strategy, reason))
 
     def _transfer(self, tensor: Tensor, route: _Route, backend: str) -> Layer:
         op = "MemImport" if route.strategy is EdgeStrategy.EXPORT else "MemCopy"

@@ -34,7 +34,7 @@ class Usage:
     def __init__(self, nodes: Sequence[Node], outputs: Sequence[Tensor], factories: Mapping[Tensor, Any]) -> None:
         self.nodes = nodes
         self.first = {tensor: time for time, node in enumerate(nodes) for tensor in node.layer.outputs}
-        self.factories = {tensor: factories[tensor] for tensor in self.first}
+        self.factories: dict[Tensor, Any] = {tensor: factories[tensor] for tensor in self.first}
         """Only of the tensors written here: one from an earlier segment arrives as a host value."""
         self.last = dict(self.first)
         self.dense_only = set(outputs)
@@ -198,7 +198,7 @@ class Aliasing:
             if old is None or old.shape != self._shapes[tensor] or old.info.dtype != tensor.info.dtype:
                 continue
             root = self._roots.get(old, old)
-            if self.owners.get(root) is not factory or self.blocks[root].last > time or root in self._results:
+            if self.owners.get(root) != factory or self.blocks[root].last > time or root in self._results:
                 continue
             sharing = [at for at, other in enumerate(read) if other and self._roots.get(other, other) is root]
             if old.dense and old.nbytes == root.nbytes and all(at in allowed and read[at] is old for at in sharing):

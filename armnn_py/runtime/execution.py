@@ -11,8 +11,7 @@ import numpy as np
 
 from armnn_py._ext.program import Cancelled
 from armnn_py.graph import Array, Layer, Network, Tensor
-from armnn_py.graph.inference import as_attribute
-from armnn_py.graph.network import children, evaluate
+from armnn_py.graph.network import attributes_with, children, evaluate
 from armnn_py.optimizer.stages import Segment, Stage
 from armnn_py.runtime.context import ExecutionContext
 from armnn_py.runtime.plan import Plan
@@ -63,8 +62,7 @@ class EagerRunner:
     def run(self, context: ExecutionContext, values: Values, out: Targets) -> None:
         layer, started = self._layer, time.monotonic_ns()
         attributes = {
-            **layer.attributes,
-            **{name: as_attribute(values.get(t, t.value)) for name, t in layer.parameters.items()},
+            **attributes_with(layer, values),
             **{name: partial(runner.call, context) for name, runner in self._inner.items()},
         }
         results = self._compute([tensor and values.get(tensor, tensor.value) for tensor in layer.inputs], attributes)

@@ -12,6 +12,7 @@ import numpy as np
 from armnn_py._ext.program import Program, StepFailure
 from armnn_py.backends import Steps
 from armnn_py.errors import InputError, RunError
+from armnn_py.events import Kind
 from armnn_py.graph import Array, Layer, Tensor, TensorInfo
 from armnn_py.memory import ArenaLayout, Block, MemoryManager, TensorHandle
 from armnn_py.runtime.context import ExecutionContext
@@ -99,7 +100,7 @@ class Plan:
     def _run_watched(self, context: ExecutionContext, values: Mapping[Tensor, Any]) -> None:
         events, observer, ring = context.events, context.observer, context.events.ring
         for port in self.inputs:
-            kind = "import" if port.shared else "copy"
+            kind: Kind = "import" if port.shared else "copy"
             events.emit(kind, port.tensor.name, context.number, size=port.handle.nbytes, plan=self.number)
         if observer:
             for index, layer in enumerate(self.layers):

@@ -15,8 +15,8 @@ from armnn_py._ext.step import Buffer
 from armnn_py.backends import Binding, Steps
 from armnn_py.errors import ArmnnError, GraphError, InputError, RunError
 from armnn_py.graph import Array, Layer, Tensor, TensorInfo, operator_named
-from armnn_py.graph.inference import apply_shape_rule, as_attribute
-from armnn_py.graph.network import evaluate
+from armnn_py.graph.inference import apply_shape_rule
+from armnn_py.graph.network import attributes_with, evaluate
 from armnn_py.memory import ArenaLayout, Block, MemoryManager, TensorHandle, TensorHandleFactory
 from armnn_py.memory.planner import IS_DEBUG
 from armnn_py.optimizer.assignment import PLANNER
@@ -111,11 +111,8 @@ class SegmentPlanner:
         values = {tensor: inputs[tensor].copy() for tensor in self.deciding_inputs}
         resolved = {}
         for layer in self._segment.layers:
-            attributes = layer.attributes
-            if layer.parameters:
-                computed = {name: as_attribute(values.get(t, t.value)) for name, t in layer.parameters.items()}
-                attributes = {**attributes, **computed}
-            given = [tensor and shapes[tensor] for tensor in layer.inputs]
+            attributes = attributes_with(layer, values)
+            given: list[Any] = [tensor and shapes[tensor] for tensor in layer.inputs]
             node = self._nodes.get(layer)
             results = _output_shapes(layer, node, given, attributes)
             shapes.update(zip(layer.outputs, results, strict=True))

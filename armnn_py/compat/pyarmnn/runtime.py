@@ -120,4 +120,4 @@ class IRuntime:
 def _shaped(tensor: BaseTensor, info: armnn_py.TensorInfo) -> Array:
     """Arm NN takes a tensor as plain memory. Its own shape counts only where the model leaves sizes open."""
     memory = tensor.get_memory_area()
-    return memory.reshape(info.shape if memory.size == info.size else tuple(tensor.GetShape()))  # type: ignore[arg-type]
+    return memory.reshape(info.shape if memory.size == info.size else tuple(tensor.GetShape()))
