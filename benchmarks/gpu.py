@@ -112,9 +112,9 @@ def inputs_for(work: Work) -> dict[str, np.ndarray]:
 def exported(work: Work, open_batch: bool = False) -> bytes:
     feeds, file = inputs_for(work), io.BytesIO()
     arguments, axes = tuple(map(torch.from_numpy, feeds.values())), {name: {0: "batch"} for name in feeds}
-    options = {"input_names": [*feeds], "dynamic_axes": axes if open_batch else None, "opset_version": 17}
+    options = {"input_names": [*feeds], "output_names": ["y"], "dynamic_axes": axes if open_batch else None}
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        torch.onnx.export(seeded(work.model).cpu(), arguments, file, dynamo=False, **options)
+        torch.onnx.export(seeded(work.model).cpu(), arguments, file, dynamo=False, opset_version=17, **options)
     return file.getvalue()
 
 
