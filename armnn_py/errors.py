@@ -1,5 +1,7 @@
 """Every error that a user can cause is an `ArmnnError`."""
 
+from collections.abc import Collection
+
 
 class ArmnnError(Exception):
     """The base of all of this package's errors."""
@@ -31,3 +33,13 @@ class RunError(ArmnnError):
 
 class BackendWarning(UserWarning):
     """A listed backend is left out, for the reason given."""
+
+
+def check_argument(name: str, value: object, fits: bool, wanted: str) -> None:
+    if not fits:
+        raise InputError(f"{name} must be {wanted}, not {value!r:.80}.")
+
+
+def are_names(value: object) -> bool:
+    """Whether it is a string, or a collection of them."""
+    return isinstance(value, Collection) and all(isinstance(item, str) for item in value)

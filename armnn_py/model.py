@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from armnn_py.backends import DEFAULT_BACKENDS
-from armnn_py.errors import ParseError, RunError
+from armnn_py.errors import ParseError, RunError, are_names, check_argument
 from armnn_py.events import Event, EventStream
 from armnn_py.graph import Array, Layer, Network, TensorInfo
 from armnn_py.locks import fork_safe_lock
@@ -38,7 +38,8 @@ def load(
     Each layer goes to the first of `backends` that supports it; the default is CpuAcc, then CpuRef.
     `threads` defaults to the processors that this process may use.
     """
-    backends = DEFAULT_BACKENDS if backends is None else backends if isinstance(backends, str) else tuple(backends)
+    check_argument("runtime", runtime, isinstance(runtime, Runtime | None), "a Runtime")
+    backends = DEFAULT_BACKENDS if backends is None else tuple(backends) if isinstance(backends, list) else backends
     options = {"backends": backends, "pin": pin, "backend_options": backend_options, "fp16": fp16}
     return Model(source, options, threads, runtime)
 
@@ -86,6 +87,7 @@ class Model:
         """
         if outputs is None and not self._overridable:
             return self.loaded.run(inputs, out)
+        check_argument("outputs", outputs, outputs is None or are_names(outputs), "a list of tensor names")
         names = list(self.outputs) if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
         fed = inputs.keys() & self._overridable if isinstance(inputs, Mapping) else ()
         results = self._variant(frozenset(names).difference(self.outputs), frozenset(fed)).run(inputs, out)

@@ -22,11 +22,17 @@ def test_a_tensor_of_four_terabytes_is_refused_without_being_made(nodes):
     proto = model_of(f"g (float[1, 1] x) => (y) {{ {nodes} }}", s=[2**20, 2**20])
     tracemalloc.start()
     try:
-        with pytest.raises(armnn_py.ArmnnError, match=r"\[1048576, 1048576\]"), armnn_py.load(proto) as model:
-            model.run(noise(1, 1))
+        with pytest.raises(armnn_py.ArmnnError, match=r"\[1048576, 1048576\]"):
+            armnn_py.load(proto)
         assert tracemalloc.get_traced_memory()[1] < 50 << 20
     finally:
         tracemalloc.stop()
+
+
+def test_a_tensor_that_is_too_large_only_for_some_inputs_is_refused_by_the_run():
+    model = armnn_py.load(model_of("g (float[1, 1] x, int64[2] s) => (y) { y = Expand(x, s) }"))
+    with pytest.raises(armnn_py.ArmnnError, match=r"\[1048576, 1048576\]"):
+        model.run({"x": noise(1, 1), "s": [2**20, 2**20]})
 
 
 def test_folding_stops_at_its_limit_for_one_layer(monkeypatch):

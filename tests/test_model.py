@@ -8,6 +8,7 @@ from support.mocks import chain
 
 import armnn_py
 from armnn_py import ArmnnError
+from armnn_py.example import MODEL
 
 X, W = noise(2, 200), noise(200, 200)
 PRODUCT = X @ W
@@ -98,3 +99,20 @@ def test_state_is_kept_between_runs_until_it_is_reset():
     assert model.run(one) == {"y": 2}
     model.reset_state()
     assert model.run(one) == {"y": 1}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"backends": 5}, {"pin": ["Relu"]}, {"pin": {"Relu": 1}}, {"backend_options": {"CpuAcc": 3}}, {"runtime": 3}],
+)
+def test_an_argument_of_the_wrong_kind_is_named(options):
+    with pytest.raises(ArmnnError, match=f"^{next(iter(options))} must be "):
+        armnn_py.load(MODEL, **options)
+
+
+def test_a_run_names_an_argument_of_the_wrong_kind():
+    model = armnn_py.load(MODEL)
+    with pytest.raises(ArmnnError, match="outputs must be a list of tensor names, not 5"):
+        model.run(noise(1, 1, 16, 16), outputs=5)
+    with pytest.raises(ArmnnError, match="'image' is None"):
+        model.run(None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from armnn_py.backends import DEFAULT_BACKENDS, Backend
-from armnn_py.errors import InputError
+from armnn_py.errors import InputError, are_names, check_argument
 from armnn_py.graph import Layer, Network, Tensor
 from armnn_py.graph.network import children, walk, with_children
 from armnn_py.graph.rewriting import needed_layers, with_layers
@@ -60,6 +60,9 @@ def optimize(
     """
     if not isinstance(network, Network):
         raise InputError(f"optimize takes a Network, not {type(network).__name__}. parse() makes one from a file.")
+    pins = not pin or (isinstance(pin, Mapping) and are_names([*pin, *pin.values()]))
+    check_argument("pin", pin, pins, "{pattern: backend}")
+    check_argument("keep", keep, are_names(keep), "a list of tensor names")
     available = select_backends(backends, backend_options or {})
     assigner = Assigner(available, pin or {})
 

@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from armnn_py.backends import Backend, backend_registry
-from armnn_py.errors import BackendError, BackendWarning
+from armnn_py.errors import BackendError, BackendWarning, are_names, check_argument
 
 BackendOptions: TypeAlias = Mapping[str, Mapping[str, Any]]
 
 
 def select_backends(ids: Sequence[str] | str, options: BackendOptions) -> dict[str, Backend]:
     """The listed backends that work here, in order. Each of the others gives a warning."""
+    check_argument("backends", ids, are_names(ids), "a list of backend ids")
+    nested = isinstance(options, Mapping) and all(isinstance(each, Mapping) for each in options.values())
+    check_argument("backend_options", options, nested, "{backend: {option: value}}")
     backends, faults = {}, []
     listed = dict.fromkeys(map(str.strip, ids.split(",")) if isinstance(ids, str) else ids)
     for id in options:

@@ -37,6 +37,8 @@ def _clean_container(name: str, value: Any, info: TensorInfo) -> Any:
 
 
 def _as_array(name: str, value: Any, info: TensorInfo) -> Array:
+    if value is None:
+        raise InputError(f"Input {name!r} is None, but the model expects {info}.")
     try:
         if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
             return np.from_dlpack(value)
@@ -50,7 +52,7 @@ def _converted(name: str, array: Array, info: TensorInfo, typed: bool) -> Array:
     given, wanted = _family(array.dtype), _family(info.dtype)
     plain_numbers = not typed and (array.size == 0 or (given, wanted) == ("integer", "float"))
     if given != wanted and not plain_numbers:
-        cure = f" If the values are right as they are, pass {name}.astype({info.dtype.name!r})."
+        cure = f" If the values are right as they are, pass {_variable(name)}.astype({info.dtype.name!r})."
         raise InputError(_mismatch(name, array, info) + cure * (given != "string" != wanted))
     with np.errstate(all="ignore"):
         result = array.astype(info.dtype, order="C")
@@ -75,12 +77,17 @@ def _mismatch(name: str, array: Array, info: TensorInfo) -> str:
     return f"Input {name!r} is {TensorInfo(array.shape, array.dtype)}, but the model expects {info}."
 
 
+def _variable(name: str) -> str:
+    """What to call an input in a line of Python."""
+    return name if name.isidentifier() else "x"
+
+
 def _shape_hint(name: str, shape: tuple[int, ...], info: TensorInfo) -> str:
     if _fits((1, *shape), info):
-        return f" The batch axis seems to be missing: try {name}[None]."
+        return f" The batch axis seems to be missing: try {_variable(name)}[None]."
     for order, place in (((0, 3, 1, 2), "last"), ((0, 2, 3, 1), "first")):
         if len(shape) == 4 and _fits(tuple(shape[axis] for axis in order), info):
-            return f" The channels seem to be {place}: try {name}.transpose{order}."
+            return f" The channels seem to be {place}: try {_variable(name)}.transpose{order}."
     return ""
 
 

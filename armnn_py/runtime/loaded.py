@@ -21,6 +21,7 @@ from armnn_py.runtime.context import ExecutionContext, Observer
 from armnn_py.runtime.execution import NetworkRunner, detached
 from armnn_py.runtime.feeds import check_out, clean_input, name_error
 from armnn_py.runtime.plan import Plan
+from armnn_py.runtime.planning import check_size
 from armnn_py.runtime.resources import Resources
 from armnn_py.runtime.threads import shared_pool
 
@@ -61,6 +62,9 @@ class LoadedNetwork:
         network = self._network = optimized.network
         self.inputs = {name: t.info for name, t in network.inputs.items() if name not in network.state}
         self.outputs = {name: t.info for name, t in network.outputs.items() if name not in network.state.values()}
+        for tensor, layer in network.producers.items():  # Not those inside an If or Loop, which may never run.
+            if tensor.info.size:
+                check_size(layer, tensor.shape)
         self._pool, self._budget = shared_pool(threads), budget
         self.resources = Resources(optimized, self._pool.threads, self.events, consume)
         provide = weakref.WeakMethod(self._provide)  # A cycle would keep the weights until the collector runs.

@@ -141,11 +141,15 @@ def _output_shapes(layer: Layer, node: Node | None, given: list[Any], attributes
         operands = ", ".join(str(t.info.with_shape(shape)) for t, shape in zip(layer.inputs, given, strict=True) if t)
         raise InputError(f"With these inputs, {layer} on {operands} cannot run: {fault}.") from fault
     for shape in shapes:
-        if isinstance(size := math.prod(shape) or math.prod(filter(None, shape)), float):
-            raise RunError(f"{layer} was given sizes that are not integers: {list(shape)}.")
-        if size > MAX_TENSOR_ELEMENTS:
-            raise RunError(f"{layer} would make a tensor of {list(shape)}, over {MAX_TENSOR_ELEMENTS:,} elements.")
+        check_size(layer, shape)
     return shapes
+
+
+def check_size(layer: Layer, shape: Any) -> None:
+    if isinstance(size := math.prod(shape) or math.prod(filter(None, shape)), float):
+        raise RunError(f"{layer} was given sizes that are not integers: {list(shape)}.")
+    if size > MAX_TENSOR_ELEMENTS:
+        raise RunError(f"{layer} would make a tensor of {list(shape)}, over {MAX_TENSOR_ELEMENTS:,} elements.")
 
 
 class _Placement:
