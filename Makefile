@@ -26,7 +26,7 @@ sanitize: $(VENV)/has-test
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint ext armnn_py/_ext
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint ext armnn_py/_ext
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
