@@ -63,6 +63,8 @@ def test_the_standards_cases_fail_exactly_where_listed(backends):
     # The spelled-out twins add no operator, so once is enough for them.
     chosen = [name for name in cases if "_expanded" not in name or "CpuAcc" in backends]
     verdicts = {name: verdict(cases[name], backends.split(",")) for name in chosen}
+    # A random draw of ten bits now and then equals the recorded one.
+    verdicts |= {name: verdicts[name] or "different" for name in chosen if name.startswith("bernoulli")}
     assert {name: outcome for name, outcome in verdicts.items() if outcome != listed.get(name)} == {}
 
 

@@ -1,5 +1,6 @@
 """Threads, forks and Ctrl-C."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -63,7 +64,11 @@ def paused_run(backend, model):
 
 
 def in_forked_child(function):
-    child = multiprocessing.get_context("fork").Process(target=function)
+    def apart_from_earlier_tests():
+        gc.freeze()  # Their garbage has finalisers, inside which Python would drop a KeyboardInterrupt.
+        function()
+
+    child = multiprocessing.get_context("fork").Process(target=apart_from_earlier_tests)
     child.start()
     child.join(PATIENCE)
     child.kill()
