@@ -1,6 +1,7 @@
 """Get the models, time armnn_py beside its peers, check our results, and print the tables of docs/performance.md.
 
-Run it on an idle Linux machine. The exit code is 1 if a model failed or one of our results was wrong.
+Run it on an idle Linux machine. A model that cannot be fetched is skipped, with the reason. The exit code is 1 if a
+model failed, one of our results was wrong, or nothing was timed.
 """
 
 import argparse
@@ -11,12 +12,13 @@ import sys
 from fnmatch import fnmatch
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
 import armnn_py
 from benchmarks.measure import measure
-from benchmarks.report import chart, lead, markdown
-from benchmarks.sources import Store
-from benchmarks.suite import CASES
+from benchmarks.report import Results, chart, lead, markdown
+from benchmarks.sources import Store, Unavailable
+from benchmarks.suite import CASES, Case
 
 
 def setting() -> dict[str, str]:
@@ -34,7 +36,13 @@ def setting() -> dict[str, str]:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("cases", nargs="*", metavar="PATTERN", help=f"only these of: {'; '.join(case.name for case in CASES)}")
+    add(
+        "cases",
+        nargs="*",
+        default=["*"],
+        metavar="PATTERN",
+        help=f"only these of: {'; '.join(case.name for case in CASES)}",
+    )
     add("--threads", default="1,2", help="the numbers of threads to use (%(default)s)")
     add("--models", type=Path, action="append", default=[], metavar="FOLDER", help="look here first; may be repeated")
     add("--cache", type=Path, default=Path("build/models"), metavar="FOLDER", help="keep new models here (%(default)s)")
@@ -47,33 +55,52 @@ def arguments() -> argparse.Namespace:
     for pattern in options.cases:
         if not any(fnmatch(case.name, pattern) for case in CASES):
             parser.error(f"no case matches {pattern!r}")
+    if options.report and not options.json.exists():
+        parser.error(f"there is no {options.json} to report")
     return options
+
+
+def starting_results(options: argparse.Namespace) -> Results:
+    if not options.report and not (options.update and options.json.exists()):
+        return {"setting": setting(), "cases": {}}
+    earlier = json.loads(options.json.read_text())
+    if not options.report and earlier["setting"] != setting():
+        sys.exit(f"{options.json} was measured in another setting: {earlier['setting']}")
+    return earlier
+
+
+def entry_for(case: Case, threads: str, store: Store) -> dict[str, Any]:
+    try:
+        entry = measure(case, int(threads), store)
+        verdict = f"{lead(entry) or 0:.2f}" if entry["right"] else "WRONG RESULTS"
+    except (RuntimeError, OSError, subprocess.CalledProcessError, armnn_py.ArmnnError) as fault:
+        verdict = f"failed: {str(fault).splitlines()[0][:200]}"
+        entry = {"right": False, "error": verdict}
+    print(f"{case.name} on {threads}: {verdict}", file=sys.stderr)
+    return entry
 
 
 def main() -> None:
     options = arguments()
-    store, results = Store(options.cache, options.models, options.exporter), {"setting": setting(), "cases": {}}
-    if options.report or (options.update and options.json.exists()):
-        earlier = json.loads(options.json.read_text())
-        if not options.report and earlier["setting"] != results["setting"]:
-            sys.exit(f"{options.json} was measured in another setting: {earlier['setting']}")
-        results = earlier
-    chosen = [case for case in CASES if any(fnmatch(case.name, pattern) for pattern in options.cases or "*")]
+    store, results, skipped = Store(options.cache, options.models, options.exporter), starting_results(options), []
+    chosen = [case for case in CASES if any(fnmatch(case.name, pattern) for pattern in options.cases)]
+    options.json.parent.mkdir(parents=True, exist_ok=True)
     for case in [] if options.report else chosen:
-        for threads in options.threads.split(","):
-            try:
-                entry = measure(case, int(threads), store)
-                verdict = f"{lead(entry) or 0:.2f}" if entry["right"] else "WRONG RESULTS"
-            except (RuntimeError, OSError, subprocess.CalledProcessError, armnn_py.ArmnnError) as fault:
-                entry = {"right": False, "error": (verdict := f"failed: {str(fault).splitlines()[0][:200]}")}
-            print(f"{case.name} on {threads}: {verdict}", file=sys.stderr)
-            results["cases"].setdefault(case.name, {})[threads] = entry
-            options.json.parent.mkdir(parents=True, exist_ok=True)
-            options.json.write_text(json.dumps(results, indent=1))
+        try:
+            for threads in options.threads.split(","):
+                entry = entry_for(case, threads, store)
+                results["cases"].setdefault(case.name, {})[threads] = entry
+                options.json.write_text(json.dumps(results, indent=1))
+        except Unavailable as fault:
+            print(f"{case.name} is skipped: {fault}.", file=sys.stderr)
+            skipped.append(case.name)
     print(markdown(results))
+    if skipped:
+        print(f"\nSkipped, because a file could not be had: {'; '.join(skipped)}.")
     if options.chart:
         options.chart.write_text(chart(results))
-    sys.exit(not all(entry["right"] for entries in results["cases"].values() for entry in entries.values()))
+    verdicts = [entry["right"] for entries in results["cases"].values() for entry in entries.values()]
+    sys.exit(not verdicts or not all(verdicts))
 
 
 if __name__ == "__main__":

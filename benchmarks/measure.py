@@ -37,7 +37,7 @@ def measure(case: Case, threads: int, store: Store) -> dict[str, Any]:
     entry: dict[str, Any] = {"engines": {name: asdict(timing) for name, timing in timings.items() if name != "peak"}}
     if case.usual_shape:
         entry["engines"]["usual size"]["seconds"] *= math.prod(case.shape) / math.prod(case.usual_shape)
-        outputs |= {"ort": _on_ort(path, feeds, threads)}
+        outputs["ort"] = list(map(ENGINES["ort"](path, feeds[0], threads), feeds))
     if "peak" in timings:
         entry["flops"] = _flops(network, feeds[0])
         entry["limit_seconds"] = entry["flops"] * timings["peak"].seconds / PEAK_FLOPS
@@ -47,10 +47,6 @@ def measure(case: Case, threads: int, store: Store) -> dict[str, Any]:
     runs = zip(outputs["ours"], expected or outputs[judge], strict=True)
     entry["right"] = all(case.tolerance.admits(*pair) for run in runs for pair in zip(*run, strict=True))
     return entry
-
-
-def _on_ort(path: Path, feeds: list[Feeds], threads: int) -> list[list[np.ndarray]]:
-    return list(map(ENGINES["ort"](path, feeds[0], threads), feeds))
 
 
 def _recorded(path: Path, inputs: Inputs) -> tuple[list[Feeds], list[list[np.ndarray]]]:

@@ -42,10 +42,12 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def _summary_cell(results: Results, row: Row, threads: str) -> str:
     leads = [lead(results["cases"].get(case.name, {}).get(threads), row.figure, row.peers) for case in row.cases]
-    if None in leads:
+    if not (known := [value for value in leads if value is not None]):
         return ""
-    value = min(leads) if row.worst or not all(leads) else geometric_mean(leads)
-    return f"{value:.2f}" + " (missed)" * (value < row.target)
+    value = min(known) if row.worst or not all(known) else geometric_mean(known)
+    if len(known) < len(leads):  # The target is for the whole row.
+        return f"{value:.2f} ({len(known)} of {len(leads)} models)"
+    return f"{value:.2f} (missed)" if value < row.target else f"{value:.2f}"
 
 
 def _detail(name: str, entry: dict[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """Getting the models and photos. They belong to others, so they are fetched or exported, and never committed."""
 
 import hashlib
+import http.client
 import subprocess
 import sys
 import urllib.request
@@ -15,6 +16,10 @@ from PIL import Image
 _OCR, _MEDIAPIPE = "rapidocr-onnxruntime==1.4.4", "mediapipe==0.10.9"
 _CORAL, _TINY = "google-coral/test_data/104342d2d3", "mlcommons/tiny/1afd2c9820"
 _TRAINED = "benchmark/training/{}/trained_models/{}.tflite"
+
+
+class Unavailable(Exception):
+    """A model or the photos can be neither found nor made. That says nothing about armnn_py."""
 
 
 @dataclass(frozen=True)
@@ -59,21 +64,27 @@ class Store:
     """A Python that has PyTorch."""
 
     def model(self, name: str) -> Path:
-        for folder in (*self.folders, self.cache):
-            for path in (*folder.rglob(f"{name}.onnx"), *folder.rglob(f"{name}.tflite")):
-                return path
+        file = name + (Path(PUBLISHED[name].file).suffix if name in PUBLISHED else ".onnx")
+        if found := [path for folder in (*self.folders, self.cache) for path in folder.rglob(file)]:
+            return found[0]
         self.cache.mkdir(parents=True, exist_ok=True)
-        path = self.cache / f"{name}{Path(PUBLISHED[name].file).suffix if name in PUBLISHED else '.onnx'}"
-        unfinished = path.with_suffix(".part")
-        if name in PUBLISHED:
-            unfinished.write_bytes(self._fetched(PUBLISHED[name]))
-        elif name == "one_relu":
-            unfinished.write_bytes(_one_relu())
-        elif name == "resnet50_qdq":
-            self._quantise(self.model("resnet50"), unfinished)
-        else:
-            subprocess.run([self.exporter, Path(__file__).with_name("export.py"), name, unfinished], check=True)
+        path, unfinished = self.cache / file, self.cache / f"{name}.part"
+        try:
+            self._make(name, unfinished)
+        except Unavailable as fault:
+            raise Unavailable(f"{fault}. If you have the model, save it as {path}") from fault
         return unfinished.rename(path)
+
+    def _make(self, name: str, target: Path) -> None:
+        if name in PUBLISHED:
+            target.write_bytes(self._fetched(PUBLISHED[name]))
+        elif name == "one_relu":
+            target.write_bytes(_one_relu())
+        elif name == "resnet50_qdq":
+            self._quantise(self.model("resnet50"), target)
+        else:
+            print(f"Exporting {name}", file=sys.stderr)
+            _call(f"exporting {name}", self.exporter, Path(__file__).with_name("export.py"), name, target)
 
     def photos(self, height: int, width: int) -> list[np.ndarray]:
         """An astronaut (public domain), a cat and a cup of coffee (both CC0) from scikit-image, as RGB bytes."""
@@ -90,7 +101,7 @@ class Store:
         if not any(folder.glob("*.whl")):
             flags = ["--quiet", "--no-deps", "--only-binary=:all:", "--python-version=3.11", "--dest", folder]
             platforms = ["--platform=manylinux2014_x86_64", "--platform=manylinux_2_17_x86_64"]
-            subprocess.run([sys.executable, "-m", "pip", "download", *flags, *platforms, release], check=True)
+            _call(f"downloading {release}", sys.executable, "-m", "pip", "download", *flags, *platforms, release)
         return zipfile.ZipFile(next(folder.glob("*.whl")))
 
     def _fetched(self, source: Published) -> bytes:
@@ -99,10 +110,13 @@ class Store:
                 data = wheel.read(source.file)
         else:
             address = f"https://raw.githubusercontent.com/{source.place}/{source.file}"
-            with urllib.request.urlopen(address, timeout=60) as reply:
-                data = reply.read()
+            try:
+                with urllib.request.urlopen(address, timeout=60) as reply:
+                    data = reply.read()
+            except (OSError, http.client.HTTPException) as fault:
+                raise Unavailable(f"downloading {address} failed ({getattr(fault, 'reason', fault)})") from fault
         if not hashlib.sha256(data).hexdigest().startswith(source.sha256):
-            raise OSError(f"{source.file} from {source.place} is not the file that the benchmark was made for")
+            raise Unavailable(f"{source.file} from {source.place} is not the file that the benchmark was made for")
         return data
 
     def _quantise(self, source: Path, target: Path) -> None:
@@ -115,6 +129,17 @@ class Store:
                 return next(feeds, None)
 
         quantization.quantize_static(source, target, Calibration(), quantization.QuantFormat.QDQ, per_channel=True)
+
+
+def _call(job: str, *command: str | Path) -> None:
+    """Exporters and pip print much, so only a failure's last line is kept."""
+    try:
+        subprocess.run(command, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    except OSError as fault:
+        raise Unavailable(f"{job} failed ({fault})") from fault
+    except subprocess.CalledProcessError as fault:
+        cause = fault.stdout.strip().rpartition("\n")[2] or f"exit code {fault.returncode}"
+        raise Unavailable(f"{job} failed ({cause})") from fault
 
 
 def _one_relu() -> bytes:

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from urllib.error import URLError
 from xml.etree import ElementTree
 
 import numpy as np
@@ -27,6 +28,23 @@ def test_one_command_makes_a_model_races_it_and_reports(tmp_path):
     assert ratio in ElementTree.parse(tmp_path / "chart.svg").getroot().itertext()
 
 
+def test_a_model_that_cannot_be_had_is_skipped_with_the_cure(tmp_path, monkeypatch, capsys):
+    from benchmarks import __main__ as command
+
+    def unreachable(address, timeout):
+        raise URLError("no route")
+
+    monkeypatch.setattr("urllib.request.urlopen", unreachable)
+    files = ["--cache", str(tmp_path), "--json", str(tmp_path / "results.json"), "--exporter", "false"]
+    monkeypatch.setattr(sys, "argv", ["benchmarks", "kws_int8", "minilm", *files])
+    with pytest.raises(SystemExit) as ended:
+        command.main()
+    table, log = capsys.readouterr()
+    assert f"kws_ref_model.tflite failed (no route). If you have the model, save it as {tmp_path}/kws_int8" in log
+    assert "exporting minilm failed (exit code 1)" in log
+    assert "could not be had: minilm; kws_int8." in table and "missed" not in table and ended.value.code
+
+
 @pytest.mark.parametrize(("right", "mean"), [(True, "2.00"), (False, "0.00 (missed)")])
 def test_a_row_is_the_mean_lead_over_the_fastest_peer_and_a_wrong_result_makes_it_zero(right, mean):
     from benchmarks.report import markdown
@@ -37,6 +55,8 @@ def test_a_row_is_the_mean_lead_over_the_fastest_peer_and_a_wrong_result_makes_i
     entries[0]["right"] = right
     cases = {case.name: {"1": entry} for case, entry in zip(TFLITE_FLOAT, entries, strict=True)}
     assert f"LiteRT, OpenVINO | 1.00 | {mean} |" in markdown({"setting": {}, "cases": cases})
+    cases.popitem()
+    assert f"| {mean[:4]} (2 of 3 models) |" in markdown({"setting": {}, "cases": cases})
 
 
 def test_a_tolerance_counts_nan_and_wrapped_integers_as_misses():
