@@ -1,6 +1,6 @@
 """Memory that backends describe and the runtime plans."""
 
-from armnn_py.memory.factory import MemorySource, TensorHandleFactory, TensorHandleFactoryRegistry, host_handle
+from armnn_py.memory.factory import MemorySource, TensorHandleFactory, TensorHandleFactoryRegistry
 from armnn_py.memory.handles import Memory, TensorHandle
 from armnn_py.memory.manager import MemoryContext, MemoryManager
 from armnn_py.memory.planner import ArenaLayout, Block
@@ -15,5 +15,4 @@ __all__ = [
     "TensorHandle",
     "TensorHandleFactory",
     "TensorHandleFactoryRegistry",
-    "host_handle",
 ]

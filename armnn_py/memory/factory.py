@@ -5,13 +5,10 @@ from __future__ import annotations
 import enum
 from collections.abc import Sequence
 
-import numpy as np
-
 from armnn_py.errors import BackendError
 from armnn_py.graph import Array, TensorInfo
 from armnn_py.memory.handles import TensorHandle
 from armnn_py.memory.manager import MemoryContext, MemoryManager
-from armnn_py.memory.pages import allocate_array
 
 
 class MemorySource(enum.Flag):
@@ -73,15 +70,6 @@ class TensorHandleFactory:
         if value.size:
             handle.write(value)
         return handle
-
-
-def host_handle(value: Array) -> TensorHandle:
-    """A handle on a copy of `value`, for calling kernels outside a network."""
-    handle = TensorHandle(TensorInfo(value.shape, value.dtype))
-    handle.buffer = MemoryManager("host").create_buffer()
-    handle.buffer.attach(copy := allocate_array(value.shape, value.dtype))
-    np.copyto(copy, value)
-    return handle
 
 
 class TensorHandleFactoryRegistry:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class TensorHandle:
 
     def __init__(self, info: TensorInfo, layout: str | None = None) -> None:
         self.info, self.layout = info, layout
-        self.shape: tuple[int, ...] = info.shape  # type: ignore[assignment]
+        self.shape = cast("tuple[int, ...]", info.shape)  # A plan has no open dimensions.
         self.size = math.prod(self.shape)
         self.pitch = self.shape[-1] if self.shape else 1
         self.buffer: Any = None

@@ -9,8 +9,8 @@ import pytest
 from support.targets import ISAS
 
 from armnn_py._ext.layout import Epilogue
+from armnn_py.backends.cpu_acc.handles import handle_on
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import handle_on
 from armnn_py.memory.pages import allocate_bytes
 from armnn_py.ops.window import Window
 

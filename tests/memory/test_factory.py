@@ -3,8 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
+from armnn_py.backends.cpu_acc.handles import handle_on
 from armnn_py.errors import BackendError
-from armnn_py.memory import MemoryManager, TensorHandleFactory, TensorHandleFactoryRegistry, host_handle
+from armnn_py.memory import MemoryManager, TensorHandleFactory, TensorHandleFactoryRegistry
 
 WHOLE = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
@@ -14,7 +15,7 @@ class Viewing(TensorHandleFactory):
 
 
 def test_a_view_is_the_same_slice_as_numpys_or_none():
-    factory, parent, made = Viewing("V", MemoryManager("V")), host_handle(WHOLE), set()
+    factory, parent, made = Viewing("V", MemoryManager("V")), handle_on(WHOLE), set()
     for ranges in itertools.product(*[itertools.combinations(range(size + 1), 2) for size in WHOLE.shape]):
         expected = WHOLE[tuple(slice(*bounds) for bounds in ranges)]
         view = factory.create_sub_tensor_handle(parent, expected.shape, [start for start, _ in ranges])
@@ -28,12 +29,12 @@ def test_a_view_is_the_same_slice_as_numpys_or_none():
 
 @pytest.mark.parametrize(("shape", "origin"), [((2, 3, 4), (0, 0, 1)), ((1, 3, 4), (-1, 0, 0)), ((3, 4), (0, 0))])
 def test_a_view_outside_its_parent_is_none(shape, origin):
-    assert Viewing("V", MemoryManager("V")).create_sub_tensor_handle(host_handle(WHOLE), shape, origin) is None
+    assert Viewing("V", MemoryManager("V")).create_sub_tensor_handle(handle_on(WHOLE), shape, origin) is None
 
 
 def test_a_plain_factory_makes_no_views_and_does_not_compute_in_place():
     factory = TensorHandleFactory("Plain", MemoryManager("Plain"))
-    assert factory.create_sub_tensor_handle(host_handle(WHOLE), (1, 3, 4), (0, 0, 0)) is None
+    assert factory.create_sub_tensor_handle(handle_on(WHOLE), (1, 3, 4), (0, 0, 0)) is None
     assert not factory.supports_in_place_computation
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armnn_py.backends.cpu_acc.table import handle_on
+from armnn_py.backends.cpu_acc.handles import handle_on
 from armnn_py.graph import TensorInfo
 from armnn_py.memory import TensorHandle
 

@@ -7,15 +7,17 @@ import numpy as np
 
 from armnn_py.backends.contract import SUPPORTED, Backend, Support, Workload, WorkloadFactory
 from armnn_py.backends.cpu_acc import (  # noqa: F401
+    attention,
     convolution,
     elementwise,
     integer_elementwise,
     integer_products,
-    integer_reductions,
     movement,
+    pooling,
     products,
     recurrence,
     reductions,
+    resampling,
 )
 from armnn_py.backends.cpu_acc.bands import fuse_bottlenecks
 from armnn_py.backends.cpu_acc.kernels import Kernels

@@ -6,13 +6,22 @@ import numpy as np
 
 from armnn_py._ext.layout import Epilogue
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.elementwise import prepare_epilogue
+from armnn_py.backends.cpu_acc.chains import prepare_epilogue
+from armnn_py.backends.cpu_acc.handles import (
+    handle_on,
+    reshaped,
+    scratch_tensor,
+)
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.products import ONE_BATCH, ProductWorkload, pack_panels
-from armnn_py.backends.cpu_acc.table import AccWorkload, float_refusal, handle_on, implements, scratch_tensor
+from armnn_py.backends.cpu_acc.table import (
+    AccWorkload,
+    float_refusal,
+    implements,
+    is_depthwise,
+)
 from armnn_py.graph import Array, Layer
 from armnn_py.graph.dims import is_fixed
-from armnn_py.memory import TensorHandle
 from armnn_py.memory.pages import allocate_array
 from armnn_py.ops.window import sliding_window, transposed_window
 
@@ -64,9 +73,9 @@ class Depthwise(AccWorkload):
 
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
-        weights, bias = layer.input(1).value, layer.optional_input(2)
-        if weights is None or weights.shape[-1] != 1 or not 1 < len(weights) == layer.attributes["groups"]:
+        if not is_depthwise(layer):
             return "it is not depthwise"
+        bias = layer.optional_input(2)
         return "its bias is computed" if bias and bias.value is None else _geometry_refusal(layer)
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
@@ -199,11 +208,9 @@ class Upsampling(ProductWorkload):
         x, (outputs, kernel_rows, kernel_columns, channels) = binding.inputs[0], binding.shapes[1]
         width, columns = x.shape[2], kernel_columns * outputs
         lines = np.arange(x.shape[0] * x.shape[1] * kernel_rows)
-        lefts, rights = (
-            lines // kernel_rows * width * x.pitch,
-            lines % kernel_rows * self.panel_floats(channels, columns),
-        )
+        lefts = lines // kernel_rows * width * x.pitch
+        rights = lines % kernel_rows * self.panel_floats(channels, columns)
         batches = np.column_stack([lefts, rights, lines * width, 0 * lines])
-        out = TensorHandle(x.info.with_shape((len(lines) * width, columns))).become_view(binding.output)
+        out = reshaped(binding.output, (len(lines) * width, columns))
         operands = x, self._panels, self._bias, out, self.epilogue.bind(binding), batches
         return [self.kernels.product.Product(*operands, width, channels, columns, binding.threads)]

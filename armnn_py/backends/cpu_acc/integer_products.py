@@ -6,9 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.elementwise import prepare_epilogue
+from armnn_py.backends.cpu_acc.chains import prepare_epilogue
+from armnn_py.backends.cpu_acc.handles import (
+    scratch_tensor,
+)
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import AccWorkload, implements, scratch_tensor
+from armnn_py.backends.cpu_acc.table import (
+    AccWorkload,
+    implements,
+    is_depthwise,
+)
 from armnn_py.graph import Array, Layer
 from armnn_py.ops.integer import integer_product, product_refusal, scale_and_zero, weight_factors, weights_refusal
 from armnn_py.ops.window import Window, sliding_window
@@ -100,10 +107,7 @@ class IntegerDepthwise(IntegerWorkload):
 
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
-        weights = layer.input(1).value
-        if weights is None or weights.shape[-1] != 1 or not 1 < len(weights) == layer.attributes["groups"]:
-            return "it is not depthwise"
-        return super().refusal(layer)
+        return super().refusal(layer) if is_depthwise(layer) else "it is not depthwise"
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.reductions import around
-from armnn_py.backends.cpu_acc.table import (
-    MAX_RANK,
-    AccWorkload,
+from armnn_py.backends.cpu_acc.handles import (
+    around,
     broadcast_strides,
-    float_refusal,
     handle_on,
-    implements,
     scratch_tensor,
+)
+from armnn_py.backends.cpu_acc.kernels import Kernels
+from armnn_py.backends.cpu_acc.table import (
+    AccWorkload,
+    implements,
 )
 from armnn_py.graph import Layer
 from armnn_py.memory import TensorHandle
 from armnn_py.ops.movement import pad_margins, slice_ranges
-from armnn_py.ops.resize import Taps, resize_taps
+from armnn_py.ops.resize import Taps
 
 
 class Mover(AccWorkload):
@@ -139,10 +139,8 @@ class GatherND(Gather):
 
     def bind(self, binding: Binding) -> Steps:
         (x, indices), movement = binding.inputs, self.kernels.movement
-        sizes, flat = (
-            np.array(x.shape[: indices.shape[-1]], np.int64),
-            scratch_tensor(binding, indices.shape[:-1], np.int64),
-        )
+        sizes = np.array(x.shape[: indices.shape[-1]], np.int64)
+        flat = scratch_tensor(binding, indices.shape[:-1], np.int64)
         width = binding.output.nbytes // flat.size
         gather = movement.Gather(x, flat, binding.output, 1, sizes.prod(), width)
         return [movement.FlattenIndices(indices, sizes, flat), gather]
@@ -200,43 +198,3 @@ class Pad(Mover):
             box[axis], start = len(kept[axis]), start + max(before, 0) * stride
         first = sum(taken.start * stride for taken, stride in zip(kept, x.strides, strict=True))
         return [*steps, copy(x, first, x.strides, out, start, out.strides, box)] if all(box) else steps
-
-
-@implements("Resize")
-class Resize(Mover):
-    kernel = "resampling"
-
-    @classmethod
-    def refusal(cls, layer: Layer) -> str | None:
-        if layer.attributes["coordinates"] == "tf_crop_and_resize":
-            return "Resize with a crop is not implemented"
-        return super().refusal(layer) if layer.attributes["mode"] == "nearest" else float_refusal(layer)
-
-    def __init__(self, layer: Layer, kernels: Kernels) -> None:
-        super().__init__(layer, kernels)
-        self.takes_row_pitch = layer.attributes["mode"] == "nearest"
-
-    def bind(self, binding: Binding) -> Steps:
-        x, out = binding.inputs[0], binding.output
-        axes = resize_taps(x.shape, binding.attributes)
-        if len(x.shape) + len(axes) <= MAX_RANK and all(_repeats(taps, x.shape[axis]) for axis, taps in axes.items()):
-            return [self._repeat(x, out)]
-        source, target = (h if h.dense else scratch_tensor(binding, h.shape, h.dtype) for h in (x, out))
-        before = [] if source is x else [self.copy(x, 0, x.strides, source)]
-        after = [] if target is out else [self.copy(target, 0, target.strides, out)]
-        return [*before, *self.resampled(binding, source, target, axes), *after]
-
-    def _repeat(self, x: TensorHandle, out: TensorHandle) -> Any:
-        """One strided copy, with an axis of stride 0 for each repetition."""
-        box = []
-        for size, count, stride, out_stride in zip(x.shape, out.shape, x.strides, out.strides, strict=True):
-            box += [(size, stride, out_stride * (count // size)), (count // size, 0, out_stride)]
-        if len(box) >= 4:  # Rows of pixels make longer inner loops than the repetitions of one pixel.
-            box[-4], box[-3] = box[-3], box[-4]
-        shape, strides, out_strides = zip(*box, strict=True)
-        return self.kernels.movement.Copy(x, 0, strides, out, 0, out_strides, shape)
-
-
-def _repeats(taps: Taps, size: int) -> bool:
-    """Whether the taps just take each input the same number of times."""
-    return np.array_equal(taps.indices, np.arange(size).repeat(len(taps.indices) // size)[:, None])

@@ -1,40 +1,30 @@
-"""Pooling, reductions, softmax and normalisation."""
+"""Layers that work along axes: reductions, softmax, normalisation and the positions of extremes."""
 
 import itertools
 import math
 
 from armnn_py.backends.contract import Binding, Steps
+from armnn_py.backends.cpu_acc.handles import (
+    around,
+    scratch_tensor,
+)
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import AccWorkload, float_refusal, implements, scratch_tensor
+from armnn_py.backends.cpu_acc.table import (
+    AccWorkload,
+    float_refusal,
+    implements,
+)
 from armnn_py.graph import Layer, Shape, Symbol
 from armnn_py.graph.dims import axis_indices, is_fixed
-from armnn_py.ops.window import sliding_window
 
 _KINDS = {"ReduceSum": "sum", "ReduceMean": "sum", "ReduceMax": "max", "ReduceMin": "min", "ReduceProd": "product"}
-_SHARED_ELEMENTS = 1 << 15
+_SHARED_ELEMENTS = 1 << 15  # From which a reduction is worth other threads.
 
 
-def around(shape: tuple[int, ...], axis: int) -> tuple[int, int, int]:
-    """The shape as [outer, the axis, inner]."""
-    axis %= len(shape)
-    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
-
-
-@implements("MaxPool", "AveragePool")
-class Pool(AccWorkload):
-    kernel = "pooling"
-    takes_row_pitch = True
-
-    @classmethod
-    def refusal(cls, layer: Layer) -> str | None:
-        axes = len(layer.attributes["kernel"])
-        return f"{axes}-D pooling is not implemented" if axes > 2 else float_refusal(layer)
-
-    def bind(self, binding: Binding) -> Steps:
-        x, attributes = binding.inputs[0], binding.attributes
-        window = sliding_window(x.shape[1:-1], attributes["kernel"], attributes)
-        average, count_pads = "count_pads" in attributes, attributes.get("count_pads", False)
-        return [self.kernels.reduction.Pool(x, binding.output, window, average, count_pads)]
+def _runs(axes: tuple[int, ...]) -> list[tuple[int, int]]:
+    """The first and the last of each run of neighbouring axes, in order."""
+    firsts, lasts = (sorted(axis for axis in axes if axis + step not in axes) for step in (-1, 1))
+    return list(zip(firsts, lasts, strict=True))
 
 
 @implements(*_KINDS)
@@ -50,17 +40,17 @@ class Reduce(AccWorkload):
     def bind(self, binding: Binding) -> Steps:
         x = binding.inputs[0]
         gone = axis_indices(binding.attributes["axes"], len(x.shape))
-        runs = itertools.groupby(range(len(x.shape)), lambda a: a in gone and (x.size < _SHARED_ELEMENTS or a + 2))
-        spans = [list(axes) for reduced, axes in runs if reduced][::-1]
+        runs = _runs(gone) if x.size < _SHARED_ELEMENTS else [(axis, axis) for axis in sorted(gone)]
         divisor = math.prod(x.shape[axis] for axis in gone) if self._op == "ReduceMean" else 1
-        shape, steps = x.shape, []
-        for span in spans or [[]]:
-            first, end = (span[0], span[-1] + 1) if span else (0, 0)
-            sizes = math.prod(shape[:first]), math.prod(shape[first:end]), math.prod(shape[end:])
-            shape, last = shape[:first] + shape[end:], not spans or span is spans[-1]
-            out = binding.output if last else scratch_tensor(binding, shape)
+        reduce, kind, shape, steps = self.kernels.reduction.Reduce, _KINDS[self._op], x.shape, []
+        if not runs:
+            return [reduce(x, binding.output, kind, 1, 1, x.size, 1)]
+        for first, last in reversed(runs):
+            sizes, shape = around(shape, first, last), shape[:first] + shape[last + 1 :]
+            final = first == min(gone)
+            out = binding.output if final else scratch_tensor(binding, shape)
             if out.size:
-                steps.append(self.kernels.reduction.Reduce(x, out, _KINDS[self._op], *sizes, divisor if last else 1))
+                steps.append(reduce(x, out, kind, *sizes, divisor if final else 1))
             x = out
         return steps
 
@@ -107,3 +97,27 @@ def _is_one_row(factor: Shape | None, row: Shape) -> bool:
         return False
     pairs = itertools.zip_longest(reversed(factor), reversed(row), fillvalue=1)
     return all(own == size or (own != 1 and isinstance(size, Symbol)) for own, size in pairs)
+
+
+@implements("ArgMax", "ArgMin")
+@implements("ArgMax", "ArgMin", quantized=True)
+class Position(AccWorkload):
+    """Stored bytes are in the order of their real values."""
+
+    kernel = "search"
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        x = layer.input(0).info
+        if x.dtype.name not in ("float32", "uint8", "int8") or (x.quantization and x.quantization.axis is not None):
+            return f"{layer.op} is implemented for float32, uint8 and int8, not for {x}"
+        return None
+
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        super().__init__(layer, kernels)
+        self._least = layer.op == "ArgMin"
+
+    def bind(self, binding: Binding) -> Steps:
+        x, attributes = binding.inputs[0], binding.attributes
+        sizes = around(x.shape, attributes["axis"])
+        return [self.kernels.int_reduction.Position(x, binding.output, *sizes, self._least, attributes["last"])]

@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from armnn_py._ext.step import Buffer
-from armnn_py.backends.contract import Binding, Workload
+from armnn_py.backends.contract import Workload
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.graph import Array, Layer, TensorInfo
+from armnn_py.graph import Layer
 from armnn_py.graph.quantized import is_quantized
-from armnn_py.memory import TensorHandle
+from armnn_py.ops.integer import is_byte
 
 MAX_RANK = 16
 
@@ -59,19 +58,14 @@ def float_refusal(layer: Layer) -> str | None:
     return None
 
 
-def handle_on(array: Array) -> TensorHandle:
-    """A handle on a contiguous array of the workload's own."""
-    handle = TensorHandle(TensorInfo(array.shape, array.dtype))
-    handle.buffer = Buffer(array)
-    return handle
+def byte_refusal(layer: Layer) -> str | None:
+    for tensor in (*layer.operands, layer.output):
+        if not is_byte(tensor):
+            return f"quantised {layer.op} is implemented for 8 bits with one scale, not for {tensor.info}"
+    return None
 
 
-def scratch_tensor(binding: Binding, shape: tuple[int, ...], dtype: Any = np.float32) -> TensorHandle:
-    handle = TensorHandle(TensorInfo(shape, dtype))
-    return handle.become_view(binding.scratch(handle.nbytes))
-
-
-def broadcast_strides(handle: TensorHandle, rank: int) -> list[int]:
-    """The handle's strides over the axes of a result that it is broadcast to."""
-    own = [stride if size != 1 else 0 for size, stride in zip(handle.shape, handle.strides, strict=True)]
-    return [0] * (rank - len(own)) + own
+def is_depthwise(layer: Layer) -> bool:
+    """Whether a convolution has constant weights, and one input and one output channel in each of several groups."""
+    weights = layer.input(1).value
+    return weights is not None and weights.shape[-1] == 1 and 1 < len(weights) == layer.attributes["groups"]

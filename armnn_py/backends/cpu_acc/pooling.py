@@ -1,17 +1,34 @@
-"""Quantised pooling and means, and the positions of extremes."""
-
-import math
+"""Pooling, in float32 and on quantised bytes."""
 
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.integer_elementwise import byte_refusal
+from armnn_py.backends.cpu_acc.handles import around, reshaped
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.reductions import around
-from armnn_py.backends.cpu_acc.table import AccWorkload, implements
+from armnn_py.backends.cpu_acc.table import AccWorkload, byte_refusal, float_refusal, implements
 from armnn_py.graph import Layer
 from armnn_py.graph.dims import axis_indices
-from armnn_py.memory import TensorHandle
 from armnn_py.ops.integer import scale_and_zero
 from armnn_py.ops.window import Window, sliding_window
+
+
+def _window_refusal(layer: Layer) -> str | None:
+    axes = len(layer.attributes["kernel"])
+    return f"{axes}-D pooling is not implemented" if axes > 2 else None
+
+
+@implements("MaxPool", "AveragePool")
+class Pool(AccWorkload):
+    kernel = "pooling"
+    takes_row_pitch = True
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        return _window_refusal(layer) or float_refusal(layer)
+
+    def bind(self, binding: Binding) -> Steps:
+        x, attributes = binding.inputs[0], binding.attributes
+        window = sliding_window(x.shape[1:-1], attributes["kernel"], attributes)
+        average, count_pads = "count_pads" in attributes, attributes.get("count_pads", False)
+        return [self.kernels.reduction.Pool(x, binding.output, window, average, count_pads)]
 
 
 @implements("MaxPool", "AveragePool", quantized=True)
@@ -21,8 +38,7 @@ class IntegerPool(AccWorkload):
 
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
-        axes = len(layer.attributes["kernel"])
-        return f"{axes}-D pooling is not implemented" if axes > 2 else byte_refusal(layer)
+        return _window_refusal(layer) or byte_refusal(layer)
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
@@ -52,36 +68,7 @@ class IntegerMean(IntegerPool):
     def bind(self, binding: Binding) -> Steps:
         x = binding.inputs[0]
         axes = axis_indices(binding.attributes["axes"], len(x.shape))
-        first, end = min(axes), max(axes) + 1
-        outer, length, inner = math.prod(x.shape[:first]), math.prod(x.shape[first:end]), math.prod(x.shape[end:])
-        rows, means = _viewed(x, (outer, length, inner)), _viewed(binding.output, (outer, inner))
+        outer, length, inner = around(x.shape, min(axes), max(axes))
+        rows, means = reshaped(x, (outer, length, inner)), reshaped(binding.output, (outer, inner))
         window = Window((length,), (1,), (1,), (0,), (0,), (1,))
         return [self.kernels.int_reduction.Pool(rows, rows.shape, means, window, *self._numbers, False)]
-
-
-def _viewed(handle: TensorHandle, shape: tuple[int, ...]) -> TensorHandle:
-    return TensorHandle(handle.info.with_shape(shape)).become_view(handle)
-
-
-@implements("ArgMax", "ArgMin")
-@implements("ArgMax", "ArgMin", quantized=True)
-class Position(AccWorkload):
-    """Stored bytes are in the order of their real values."""
-
-    kernel = "search"
-
-    @classmethod
-    def refusal(cls, layer: Layer) -> str | None:
-        x = layer.input(0).info
-        if x.dtype.name not in ("float32", "uint8", "int8") or (x.quantization and x.quantization.axis is not None):
-            return f"{layer.op} is implemented for float32, uint8 and int8, not for {x}"
-        return None
-
-    def __init__(self, layer: Layer, kernels: Kernels) -> None:
-        super().__init__(layer, kernels)
-        self._least = layer.op == "ArgMin"
-
-    def bind(self, binding: Binding) -> Steps:
-        x, attributes = binding.inputs[0], binding.attributes
-        sizes = around(x.shape, attributes["axis"])
-        return [self.kernels.int_reduction.Position(x, binding.output, *sizes, self._least, attributes["last"])]
