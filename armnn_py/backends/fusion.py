@@ -11,6 +11,7 @@ along its last axis.
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from armnn_py.graph import Layer, Network, Shape, Tensor, constant, operator_named
 from armnn_py.graph.dims import broadcast
@@ -100,9 +101,9 @@ def _fitted(tensor: Tensor, result: Shape) -> Tensor:
     return tensor
 
 
-def _merged(first: Layer, layers: list[Layer], **changes: object) -> Layer:
+def _merged(first: Layer, layers: list[Layer], **changes: Any) -> Layer:
     sources = tuple(dict.fromkeys(source for layer in layers for source in layer.sources))
-    return replace(first, outputs=layers[-1].outputs, sources=sources, **changes)  # type: ignore[arg-type]
+    return replace(first, outputs=layers[-1].outputs, sources=sources, **changes)
 
 
 def _with_epilogue(head: Layer, group: list[Layer]) -> Layer | None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import NoReturn, TypeAlias
+from typing import NoReturn, TypeAlias, TypeGuard
 from weakref import WeakValueDictionary
 
 from armnn_py.errors import GraphError
@@ -102,7 +102,7 @@ def _monomial(coefficient: int, factors: list[Symbol]) -> Dim:
     return symbol
 
 
-def is_fixed(dims: Iterable[object] | None) -> bool:
+def is_fixed(dims: Iterable[object] | None) -> TypeGuard[tuple[int, ...]]:
     """Whether the rank and every size are known."""
     return dims is not None and Symbol not in map(type, dims)
 

@@ -19,7 +19,7 @@ FOLLOW_LIMIT = 64  # Elements. Enough for any shape, list of axes or list of pad
 RULE_FAULTS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
 """What a rule raises when a file gives it the wrong number, rank or kind of operands."""
 
-_SYMBOLIC_ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.floor_divide}
+_SYMBOLIC_ARITHMETIC: dict[str, Rule] = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.floor_divide}
 _STATED_RANKS: dict[str, Rule] = {
     "Shape": lambda _: 1,
     "Flatten": lambda _: 2,
@@ -150,7 +150,7 @@ def _follow_values(
     if operator.name == "Cast":
         return values
     arithmetic = _SYMBOLIC_ARITHMETIC.get(operator.name)
-    return [arithmetic(*values, dtype=object)] if arithmetic else []  # type: ignore[arg-type]
+    return [arithmetic(*values, dtype=object)] if arithmetic else []
 
 
 def _are_equal(a: Any, b: Any) -> bool:

@@ -60,7 +60,7 @@ class TensorInfo:
     @property
     def size(self) -> int | None:
         """The number of elements, if no dimension is open."""
-        return math.prod(self.shape) if is_fixed(self.shape) else None  # type: ignore[arg-type]
+        return math.prod(self.shape) if is_fixed(self.shape) else None
 
     @property
     def nbytes(self) -> int | None:

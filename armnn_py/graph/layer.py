@@ -99,6 +99,8 @@ class Source:
 
     name: str
     op: str
+    quantized: bool = False
+    """The file has it work on quantised values."""
 
 
 @final

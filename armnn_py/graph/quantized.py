@@ -19,6 +19,13 @@ def is_quantized(layer: Layer) -> bool:
     return not (operator.moves or operator.eager or layer.op in ("Reinterpret", "Shape", "If", "Loop", "Scan"))
 
 
+def stands_for_integers(layer: Layer) -> bool:
+    """Whether the layer does in float a part of what the file has in integers, as in a quantised LSTM."""
+    if operator_named(layer.op).moves or any(t.info.quantization for t in (*layer.operands, *layer.outputs)):
+        return False
+    return any(source.quantized for source in layer.sources) and any(t.dtype.kind == "f" for t in layer.operands)
+
+
 def _factors(quantization: Quantization, rank: int, dtype: Any) -> tuple[Array, Array]:
     """Scales and zero points that broadcast against a tensor of this rank."""
     shape = () if quantization.axis is None else (-1,) + (1,) * (rank - 1 - quantization.axis)

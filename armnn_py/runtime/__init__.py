@@ -31,8 +31,6 @@ class Runtime:
     def _load(self, optimized: OptimizedNetwork, threads: int | None, **options: Any) -> int:
         threads = self._threads if threads is None else threads
         network = LoadedNetwork(optimized, threads=threads, budget=self._budget, **options)
-        if self._budget:
-            self._budget.add(network)
         self.networks[network_id := next(self._ids)] = network
         return network_id
 

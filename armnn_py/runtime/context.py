@@ -1,16 +1,19 @@
-"""Execution contexts: what one run has to itself."""
+"""Execution contexts: what one run has to itself, and the pool that lends them to runs."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from armnn_py._ext.pool import ThreadPool
 from armnn_py._ext.program import Runner
+from armnn_py.errors import RunError
 from armnn_py.events import EventStream
 from armnn_py.graph import Layer, Tensor
-from armnn_py.memory import MemoryContext
+from armnn_py.locks import fork_safe_lock
+from armnn_py.memory import MemoryContext, TensorHandleFactoryRegistry
+from armnn_py.runtime.budget import MemoryBudget
 
 if TYPE_CHECKING:
     from armnn_py.runtime.plan import Plan
@@ -29,3 +32,85 @@ class ExecutionContext(MemoryContext):
         """The numbers of the plans that the arenas, as they are now, are known to be large enough for."""
         self.observer: Observer | None = None
         self.release_when_idle = False
+
+
+class ContextPool:
+    """One loaded network's contexts, and their working memory. A second is only made when two threads run at once."""
+
+    def __init__(
+        self, registry: TensorHandleFactoryRegistry, events: EventStream, pool: ThreadPool, budget: MemoryBudget | None
+    ) -> None:
+        self._registry, self._events, self._pool, self._budget = registry, events, pool, budget
+        self._all: list[ExecutionContext] = []
+        self._idle: list[ExecutionContext] = []
+        self._lock = fork_safe_lock()
+        self.last_used = 0
+        self.closed = False
+        if budget:
+            budget.add(self)
+
+    def __iter__(self) -> Iterator[ExecutionContext]:
+        """Safe while other threads run."""
+        return iter(list(self._all))
+
+    @property
+    def working_bytes(self) -> int:
+        return sum(context.held_bytes for context in self)
+
+    def take(self) -> ExecutionContext:
+        with self._lock:
+            if self.closed:
+                raise RunError("The model is closed.")
+            if self._idle:
+                context = self._idle.pop()
+                context.runner.cancelled = False
+                return context
+            self._all.append(ExecutionContext(self._events, self._pool))
+            return self._all[-1]
+
+    def give_back(self, context: ExecutionContext) -> None:
+        with self._lock:
+            if context.release_when_idle:
+                self._release(context)
+            self._idle.append(context)
+        if self._budget:
+            self._budget.make_room(0)
+
+    def provide(self, context: ExecutionContext, plan: Plan) -> None:
+        """See to it that the context's arenas are acquired, and large enough for the plan."""
+        for manager, layout in plan.arenas.items():
+            manager.reserve(context, layout.allocations)
+        if self._budget:
+            self._budget.make_room(context.wanted_bytes - context.held_bytes)
+        with self._lock:
+            large_enough, context.provided = context.provided, set()  # True of no plan while an arena is replaced.
+            try:
+                self._registry.acquire_memory(context)
+            except BaseException:
+                self._registry.release_memory(context)
+                raise
+            large_enough.add(plan.number)
+            context.provided = large_enough
+
+    def _release(self, context: ExecutionContext) -> None:
+        context.provided.clear()  # First: whatever cuts the rest off, no plan may run on a released arena.
+        if any(arena.wanted for arena in context.arenas.values()):
+            self._registry.release_memory(context)
+        context.release_when_idle = False
+
+    def release_idle_memory(self) -> None:
+        with self._lock:
+            for context in self._idle:
+                self._release(context)
+
+    def release_all_memory(self) -> None:
+        """A context that is running gives its memory back when the run ends."""
+        with self._lock:
+            for context in self._all:
+                context.release_when_idle = True
+            self.release_idle_memory()
+
+    def close(self) -> None:
+        with self._lock:
+            self.closed = True
+            self.release_all_memory()

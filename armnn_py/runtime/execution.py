@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ from armnn_py._ext.program import Cancelled
 from armnn_py.graph import Array, Layer, Network, Tensor
 from armnn_py.graph.network import attributes_with, children, evaluate
 from armnn_py.optimizer.stages import Segment, Stage
-from armnn_py.runtime.context import ExecutionContext
+from armnn_py.runtime.context import ContextPool, ExecutionContext
 from armnn_py.runtime.plan import Plan
 from armnn_py.runtime.planning import SegmentPlanner
 from armnn_py.runtime.resources import Resources
@@ -22,13 +22,11 @@ PLANS_PER_SEGMENT = 32
 
 Values: TypeAlias = dict[Tensor, Any]
 Targets: TypeAlias = Mapping[Tensor, Array] | None
-Provider: TypeAlias = Callable[[ExecutionContext, Plan], None]
-"""Sees to it that a context's arenas are acquired, and large enough for a plan."""
 
 
 class SegmentRunner:
-    def __init__(self, segment: Segment, resources: Resources, provide: Provider, name: str) -> None:
-        self.reads, self._provide, self._name = segment.inputs, provide, name
+    def __init__(self, segment: Segment, resources: Resources, contexts: ContextPool, name: str) -> None:
+        self.reads, self._contexts, self._name = segment.inputs, contexts, name
         self._planner = SegmentPlanner(segment, resources)
 
     def plan(self, context: ExecutionContext, values: Values) -> Plan:
@@ -48,7 +46,7 @@ class SegmentRunner:
     def run(self, context: ExecutionContext, values: Values, out: Targets) -> None:
         plan = self.plan(context, values)
         if plan.number not in context.provided:
-            self._provide(context, plan)
+            self._contexts.provide(context, plan)
         plan.run(context, values, out)
 
 
@@ -77,15 +75,15 @@ class EagerRunner:
 
 class NetworkRunner:
     def __init__(
-        self, network: Network, stages: Mapping[Network, Sequence[Stage]], resources: Resources, provide: Provider
+        self, network: Network, stages: Mapping[Network, Sequence[Stage]], resources: Resources, contexts: ContextPool
     ) -> None:
         self._inputs, self._outputs = list(network.inputs.values()), list(network.outputs.values())
         self.stages: list[SegmentRunner | EagerRunner] = []
         for stage in stages[network]:
             if isinstance(stage, Segment):
-                self.stages.append(SegmentRunner(stage, resources, provide, network.name))
+                self.stages.append(SegmentRunner(stage, resources, contexts, network.name))
             else:
-                inner = {k: NetworkRunner(child, stages, resources, provide) for k, child in children(stage).items()}
+                inner = {k: NetworkRunner(child, stages, resources, contexts) for k, child in children(stage).items()}
                 self.stages.append(EagerRunner(stage, resources, inner))
         last_reader = {tensor: stage for stage in self.stages[:-1] for tensor in stage.reads}
         for tensor in (*self._outputs, *(self.stages[-1].reads if self.stages else ())):

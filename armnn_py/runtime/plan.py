@@ -42,7 +42,8 @@ class Plan:
     """The tensors that overwrite an input of their layer."""
     arenas: Mapping[MemoryManager, ArenaLayout]
     steps: Sequence[Steps]
-    device_layers: frozenset[int]
+    device_steps: Mapping[int, Sequence[Any]]
+    """By position, the steps that only enqueue work. `Workload.on_device` says what more they can do."""
     inputs: Sequence[Port]
     outputs: Sequence[Port]
     borrowers: Sequence[TensorHandle]
@@ -88,9 +89,9 @@ class Plan:
             values.update(self.values)
 
     def _time_device_steps(self, timed: bool) -> None:
-        for index in self.device_layers:
-            for step in self.steps[index]:
-                step.timed = timed  # type: ignore[attr-defined]
+        for steps in self.device_steps.values():
+            for step in steps:
+                step.timed = timed
 
     def _read_outputs(self, values: Mapping[Tensor, Any]) -> None:
         for port in self.outputs:
@@ -105,15 +106,15 @@ class Plan:
         if observer:
             for index, layer in enumerate(self.layers):
                 self.program.run(context.runner, None, True, index, index + 1)
-                if index in self.device_layers:
+                if index in self.device_steps:
                     self.read(layer.output)  # Waits for the device, whose times are only known then.
                 self._emit_layer(context, index)
                 observer(layer, self.read)
         else:
-            self.program.run(context.runner, None if self.device_layers else ring, True)
+            self.program.run(context.runner, None if self.device_steps else ring, True)
         started = time.monotonic_ns()
         self._read_outputs(values)
-        if self.device_layers and not observer:
+        if self.device_steps and not observer:
             for index in range(len(self.layers)):
                 self._emit_layer(context, index)
         for port in self.outputs:
@@ -124,10 +125,9 @@ class Plan:
     def _emit_layer(self, context: ExecutionContext, index: int) -> None:
         if context.events.ring is None:
             return
-        layer, steps = self.layers[index], self.steps[index]
-        start, end = self.program.span(index)
-        if index in self.device_layers:
-            start, end = steps[0].span()[0], steps[-1].span()[1]  # type: ignore[attr-defined]
+        layer, (start, end) = self.layers[index], self.program.span(index)
+        if steps := self.device_steps.get(index):
+            start, end = steps[0].span()[0], steps[-1].span()[1]
         size = sum(self.handles[tensor].nbytes for tensor in layer.outputs)
         context.events.emit("layer", layer.name, context.number, size=size, plan=self.number, start=start, end=end)
 

@@ -39,6 +39,7 @@ class SegmentPlanner:
         nodes = list(self._nodes.values())
         self._usage = Usage(nodes, segment.outputs, resources.factories)
         self._layers = list(self._nodes)
+        self._device_times = [time for time, node in enumerate(nodes) if node.workload.on_device]
         operands = [tensor for layer in segment.layers for tensor in layer.operands]
         self._constant_shapes: dict[Tensor, Any] = {t: t.info.shape for t in operands if t in resources.constants}
         self._guests = list(
@@ -93,9 +94,7 @@ class SegmentPlanner:
             in_place=frozenset(aliasing.in_place),
             arenas=placement.arenas,
             steps=steps,
-            device_layers=frozenset(
-                t for t, node in enumerate(self._usage.nodes) if node.workload.on_device and steps[t]
-            ),
+            device_steps={time: steps[time] for time in self._device_times if steps[time]},
             inputs=aliasing.inputs,
             outputs=aliasing.outputs,
             borrowers=aliasing.borrowers,
@@ -166,7 +165,8 @@ class _Placement:
             for handle in roots[manager]:
                 self._point(handle, manager, aliasing.blocks[handle])
         for view in aliasing.views:
-            view.become_view(view.parent, view.displacement)  # type: ignore[arg-type]
+            assert view.parent is not None
+            view.become_view(view.parent, view.displacement)
         self.scratch_blocks: list[tuple[MemoryManager, Block]] = []
         self.time = 0
         self.factory: TensorHandleFactory

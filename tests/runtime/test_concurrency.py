@@ -155,7 +155,7 @@ def test_ctrl_c_stops_a_run_and_the_model_works_afterwards(case):
         expected = model.run(short)
 
         def press():
-            while model.loaded.last_used < started:
+            while model.loaded.contexts.last_used < started:
                 time.sleep(0.01)
             time.sleep(0.2)
             os.kill(os.getpid(), signal.SIGINT)
