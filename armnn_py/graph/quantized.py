@@ -21,9 +21,10 @@ def is_quantized(layer: Layer) -> bool:
 
 def stands_for_integers(layer: Layer) -> bool:
     """Whether the layer does in float a part of what the file has in integers, as in a quantised LSTM."""
-    if operator_named(layer.op).moves or any(t.info.quantization for t in (*layer.operands, *layer.outputs)):
+    if operator_named(layer.op).moves or not any(source.quantized for source in layer.sources):
         return False
-    return any(source.quantized for source in layer.sources) and any(t.dtype.kind == "f" for t in layer.operands)
+    tensors = (*layer.operands, *layer.outputs)
+    return layer.output.dtype.kind in "fb" and not any(tensor.info.quantization for tensor in tensors)
 
 
 def _factors(quantization: Quantization, rank: int, dtype: Any) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from armnn_py.graph import Layer, Tensor
 from armnn_py.graph.network import walk
+from armnn_py.graph.quantized import stands_for_integers
 from armnn_py.inspection.devices import BackendReport
 from armnn_py.inspection.layers import (
     LayerReport,
@@ -128,7 +129,7 @@ class _Describer:
             layer.backend,
             self._workloads[layer].kernel if layer in self._workloads else "",
             dict(layer.refusals),
-            in_float=any(reason.endswith(IN_FLOAT) for reason in layer.refusals.values()),
+            in_float=stands_for_integers(layer) or any(why.endswith(IN_FLOAT) for why in layer.refusals.values()),
             segment=self._segments.get(layer),
             elided=layer in self._elided,
             flops=count_flops(layer, shapes, outputs[0].shape) if outputs else 0,

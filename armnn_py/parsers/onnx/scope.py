@@ -25,6 +25,7 @@ MAX_NODES = 1_000_000  # After functions are inlined.
 _PLAIN_FIELDS = {1: "f", 2: "i", 5: "g", 13: "tp"}  # By AttributeProto.AttributeType.
 _LIST_FIELDS = {6: "floats", 7: "ints"}
 _STRING, _TENSOR, _GRAPH, _STRINGS, _SPARSE_TENSOR = 3, 4, 5, 8, 11
+_QUANTIZED_PREFIXES = ("QLinear", "QGemm", "MatMulInteger", "ConvInteger", "MatMulNBits", "DynamicQuantize")
 
 
 def opsets_of(owner: Any) -> dict[str, int]:
@@ -150,7 +151,7 @@ class Scope:
         inputs = [self.find(entry) for entry in proto.input]
         while inputs and inputs[-1] is None:
             inputs.pop()
-        self.source = Source(name, str(proto.op_type))
+        self.source = Source(name, str(proto.op_type), str(proto.op_type).startswith(_QUANTIZED_PREFIXES))
         with self.network.building(self.source):
             try:
                 outputs = self._translate(proto, node, name, inputs)

@@ -145,7 +145,7 @@ class Subgraph:
         node = Node(self.file.operator_names[code], table, self, read, inputs, [tensor.info for tensor in outputs])
         name, layers = outputs[0].name if outputs else f"{node.op}_{position}", self.network.layers
         start = len(layers)
-        with self.network.building(Source(name, node.op)):
+        with self.network.building(Source(name, node.op, any(x.info.quantization for x in inputs if x))):
             try:
                 results = _translated(node)
             except UnsupportedError as reason:

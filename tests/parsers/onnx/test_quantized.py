@@ -9,7 +9,7 @@ from support.onnx_models import model_of
 from support.onnx_samples import SAMPLES
 
 import armnn_py
-from armnn_py.graph.quantized import is_quantized
+from armnn_py.graph.quantized import is_quantized, stands_for_integers
 
 onnxruntime = pytest.importorskip("onnxruntime")
 quantization = pytest.importorskip("onnxruntime.quantization")
@@ -93,8 +93,10 @@ def test_a_quantised_decoder_keeps_its_transposed_convolution_in_integers(tmp_pa
 )
 def test_dynamically_quantised_models(tmp_path, name, feeds, fused, atol):
     quantization.quantize_dynamic(copied(name), tmp_path / "q.onnx", weight_type=Type.QUInt8)
-    ops = [layer.op for layer in compare(onnx.load(tmp_path / "q.onnx"), feeds, atol)]
+    layers = compare(onnx.load(tmp_path / "q.onnx"), feeds, atol)
+    ops, in_float = [layer.op for layer in layers], {layer.op for layer in layers if stands_for_integers(layer)}
     assert fused in ops and "MatMulInteger" not in ops
+    assert in_float >= {"Conv", "Recurrence"}.intersection(ops) and in_float.isdisjoint({"DynamicMatMul", "Softmax"})
 
 
 def contributed(text, **constants):
@@ -133,7 +135,8 @@ def test_contributed_products_of_floats_and_integer_weights(node):
     constants = {"w": BYTES[0, 0].T, "packed": BYTES[0, 0, :, :16].reshape(4, 2, 8), "zeros": BYTES[0, 0, 0, :4]}
     constants |= {"scales": RANDOM.random(8, np.float32), "bias": RANDOM.random(4, np.float32)}
     model = contributed(f"g (float[3, 32] x) => (y) {{ y = com.microsoft.{node} }}", **constants, **SCALES)
-    compare(model, {"x": RANDOM.normal(size=(3, 32)).astype(np.float32)}, atol=1e-4)
+    (layer,) = compare(model, {"x": RANDOM.normal(size=(3, 32)).astype(np.float32)}, atol=1e-4)
+    assert stands_for_integers(layer) == ("MatMulNBits" in node)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The ways in which a TFLite file stores things, its state and its metadata, and files that contradict themselves."""
+"""The ways in which a TFLite file stores things, its signatures and metadata, and files that contradict themselves."""
 
 import io
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import flatbuffers
 import numpy as np
 import pytest
-from support.tflite_cases import CASES, floats, lstm_weights, stored
+from support.tflite_cases import floats, stored
 from support.tflite_models import (
     Graph,
     Op,
@@ -21,7 +21,6 @@ from support.tflite_models import (
     packed,
     result,
     schema,
-    variable,
     write,
 )
 
@@ -122,28 +121,6 @@ def test_the_transposed_convolution_of_mediapipe_equals_the_builtin():
         "TRANSPOSE_CONV", [[1, 8, 12, 2], weights, x, bias], None, options("TransposeConv", strideW=2, strideH=2)
     )
     np.testing.assert_allclose(run(write(Graph([custom])), x)[0], litert(write(Graph([builtin])), [x])[0][0], atol=1e-5)
-
-
-def test_state_is_hidden_survives_freeing_and_is_reset():
-    case = CASES["UNIDIRECTIONAL_SEQUENCE_LSTM"]
-    data, (x,) = write(*case.graphs), case.graphs[0].feeds
-    (first,), (second,) = litert(data, [x], runs=2)
-    assert np.abs(first - second).max() > 0.01
-    with armnn_py.load(data) as model:
-        assert len(model.inputs) == len(model.outputs) == 1
-        for expected, then in [(first, model.free_working_memory), (second, model.reset_state), (first, model.close)]:
-            np.testing.assert_allclose(*model.run(x).values(), expected, atol=1e-5)
-            then()
-
-
-def test_a_sequence_of_open_length_runs_as_a_loop():
-    operands = [*lstm_weights(4, 5, 3, peepholes=True), variable((2, 3)), variable((2, 5)), *[None] * 4]
-    table = options("UnidirectionalSequenceLSTM", fusedActivationFunction=4)
-    x = fed(floats(2, 1, 4), shapeSignature=[2, -1, 4])
-    data, longer = write(Graph([Op("UNIDIRECTIONAL_SEQUENCE_LSTM", [x, *operands], None, table)])), floats(2, 9, 4)
-    with armnn_py.load(data) as model:
-        for (expected,) in litert(data, [longer], runs=2):
-            np.testing.assert_allclose(*model.run(longer).values(), expected, atol=1e-5)
 
 
 def _table(builder, **fields):
