@@ -29,6 +29,7 @@ from armnn_py.ops import (  # noqa: F401
     shapes,
     signal,
     statistics,
+    table_softmax,
     text,
     vision,
 )

@@ -14,8 +14,6 @@ _random = np.random.default_rng(0)
 @dataclass
 class Case:
     graphs: list
-    steps: int = 1
-    """How far a quantised output may be from LiteRT's."""
     tolerance: float = 1e-5
     runs: int = 1
     kernels: str = "BUILTIN_REF"
@@ -356,7 +354,7 @@ for time_major, outputs, coupled, peepholes, norms, limit in [
         "UNIDIRECTIONAL_SEQUENCE_LSTM", [floats(*((3, 2) if time_major else (2, 3)), 4), *operands], None, table, runs=2
     )
     case("LSTM", [floats(2, 4), *operands], None, options("LSTM", **clips), runs=2)
-for time_major, merged in [(True, True), (False, False)]:  # LiteRT misplaces the state of a merged batch-major LSTM.
+for time_major, merged in [(True, True), (False, False)]:  # test_recurrent.py has the merged batch-major LSTM.
     x, results = floats(*((3, 2) if time_major else (2, 3)), 4), [np.float32] * (2 - merged)
     order = {"timeMajor": time_major, "mergeOutputs": merged, "fusedActivationFunction": TANH}
     operands = [x, *lstm_weights(4, 5, 5), *lstm_weights(4, 5, 5), *(variable((2, 5)) for _ in range(4)), *[None] * 9]
@@ -394,9 +392,9 @@ def integer_lstm():
 integer_lstm()
 for name in ["LOGISTIC", "TANH"]:
     case(name, [activation(np.int16, 40, 9, span=16)], output(np.int16, 2), label="int16")
-# LiteRT interpolates exp and 1/x in tables of 513 entries, which leaves it several of 32,768 steps from the true value.
-table = options("Softmax", beta=1.0)
-case("SOFTMAX", [activation(np.int16, 40, 9, span=16)], output(np.int16, 2), table, label="int16", steps=8)
+for length, span, beta in [(9, 16, 1.0), (3, 10, 0.3), (1, 1, 1.0), (1000, 3000, 1.0)]:
+    table = options("Softmax", beta=beta)
+    case("SOFTMAX", [activation(np.int16, 40, length, span=span)], output(np.int16, 2), table, label="int16")
 filters = [const(np.maximum(stored(np.int8, 4, 3, 3, 3), -127), floats(4, low=0.001, high=0.004)), const(floats(4))]
 case("CONV_2D", [floats(1, 5, 5, 3), *filters], None, unit_strides, label="hybrid", tolerance=0.03)
 

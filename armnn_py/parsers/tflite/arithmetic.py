@@ -12,10 +12,13 @@ from armnn_py.ops import elementwise as e
 from armnn_py.ops import mathematics as m
 from armnn_py.ops.bits import viewed_as
 from armnn_py.ops.movement import expand, gather
-from armnn_py.ops.quantization import converted, dequantized, reinterpreted
+from armnn_py.ops.quantization import converted, dequantized, reinterpreted, same_storage
 from armnn_py.ops.reduction import reduce_sum
 from armnn_py.ops.shapes import shape_of, squeeze, unsqueeze
+from armnn_py.ops.table_softmax import ONE, table_softmax
 from armnn_py.parsers.tflite.node import Node, activated, builtin, fixed, vector
+
+_INT16_SHARES = TensorInfo(None, np.int16, Quantization((1 / ONE,), (0,)))
 
 # One layer each, quantised or not: the operator, and its attributes.
 _LAYERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -194,7 +197,9 @@ def _position(node: Node, x: Tensor, axis: Tensor) -> Tensor:
 
 @builtin("SOFTMAX", stored=True)
 def _softmax(node: Node, x: Tensor) -> Tensor:
-    (beta,) = node.options("f")
+    (beta,), given = node.options("f"), x.info.quantization
+    if given and beta > 0 and x.dtype == np.int16 and same_storage(node.outputs[0], _INT16_SHARES):
+        return table_softmax(reinterpreted(x, None), scale=given.scales[0] * beta)
     return node.layer("Softmax", x if beta == 1 else dequantized(x) * beta)
 
 

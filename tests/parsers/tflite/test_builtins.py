@@ -24,7 +24,7 @@ def test_builtin_matches_litert(name):
                     if wanted.dtype.kind in "fc":
                         np.testing.assert_allclose(got, wanted, case.tolerance, case.tolerance, err_msg=str(backends))
                     else:
-                        steps = case.steps if declared.scales else 0
+                        steps = 1 if declared.scales else 0
                         assert np.abs(got.astype(np.int64) - wanted).max(initial=0) <= steps, backends
 
 
