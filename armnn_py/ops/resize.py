@@ -146,7 +146,10 @@ def resize(
     extrapolation: float = 0.0,
 ) -> Array:
     """`scales`, `sizes` and each half of `roi` have one entry for each of `axes`."""
-    every_axis = resize_taps(x.shape, locals())
+    target = {"scales": scales, "sizes": sizes, "axes": axes, "aspect": aspect}
+    placing = {"roi": roi, "coordinates": coordinates, "rounding": rounding}
+    filtering = {"mode": mode, "antialias": antialias, "cubic_a": cubic_a, "exclude_outside": exclude_outside}
+    every_axis = resize_taps(x.shape, target | placing | filtering)
     y = x if mode == "nearest" else x.astype(np.float64)
     for axis, taps in every_axis.items():
         met = np.take(y, taps.indices, axis)

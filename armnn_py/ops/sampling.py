@@ -94,12 +94,11 @@ def deform_conv(
     offset_groups: int = 1,
 ) -> Array:
     """A convolution whose every tap is moved by an offset of its own, and scaled by the mask."""
-    window = sliding_window(x.shape[2:], weights.shape[2:], locals())
+    spacing = {"strides": strides, "dilations": dilations, "pads": pads, "auto_pad": auto_pad}
+    window = sliding_window(x.shape[2:], weights.shape[2:], spacing)
     rank, taps, count = x.ndim - 2, math.prod(window.kernel), math.prod(window.output)
-    steps, spacing, before = (
-        np.reshape(part, (rank, 1, 1)) for part in (window.strides, window.dilations, window.before)
-    )
-    regular = np.indices(window.kernel).reshape(rank, taps, 1) * spacing - before
+    steps, gaps, before = np.reshape([window.strides, window.dilations, window.before], (3, rank, 1, 1))
+    regular = np.indices(window.kernel).reshape(rank, taps, 1) * gaps - before
     regular = regular + np.indices(window.output).reshape(rank, 1, count) * steps
     moves = offsets.reshape(len(x) * offset_groups, taps, rank, count).swapaxes(1, 2)
     pictures = x.reshape(len(moves), x.shape[1] // offset_groups, *x.shape[2:])
