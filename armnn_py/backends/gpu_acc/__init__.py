@@ -1,4 +1,9 @@
-"""GpuAcc: layers as OpenCL C 1.2 kernels, on any GPU with a driver."""
+"""GpuAcc: layers as OpenCL C 1.2 kernels, on any GPU with a driver.
+
+From the bottom up: a `Device` builds programs, a `Stream` is one network's queue, a `View` is a strided tensor in
+device memory, and a `Program` is a template from kernels/ with its types filled in. For each plan, a `GpuWorkload`
+writes down its launches in `Commands`. pooling.py and kernels/pool.cl are the shortest example.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +31,7 @@ from armnn_py.backends.gpu_acc.stream import Stream
 from armnn_py.backends.gpu_acc.tuning import Tuner
 from armnn_py.backends.gpu_acc.weighted import Weighted
 from armnn_py.backends.gpu_acc.workload import WORKLOADS, GpuWorkload
+from armnn_py.errors import check_argument
 from armnn_py.graph import Layer, Network
 from armnn_py.memory import TensorHandleFactoryRegistry
 
@@ -58,7 +64,12 @@ class GpuAccBackend(Backend):
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         super().__init__(options)
-        self._device = choose_device(self.options.get("device"))
+        device = self.options.get("device")
+        self._tunes, self._progress = self.options.get("tune", False), self.options.get("progress")
+        check_argument("GpuAcc's device", device, isinstance(device, int | str | None), "a number or part of a name")
+        check_argument("GpuAcc's tune", self._tunes, self._tunes in (True, False), "True or False")
+        check_argument("GpuAcc's progress", self._progress, not self._progress or callable(self._progress), "callable")
+        self._device = choose_device(device)
 
     @property
     def description(self) -> str:
@@ -89,5 +100,4 @@ class GpuAccBackend(Backend):
     def create_workload_factory(self, registry: TensorHandleFactoryRegistry) -> WorkloadFactory:
         manager = registry.get_factory(FACTORY_ID).memory_manager
         assert isinstance(manager, DeviceMemoryManager)
-        tuner = Tuner(manager.stream, bool(self.options.get("tune")), self.options.get("progress"))
-        return GpuWorkloadFactory(self.id, manager.stream, tuner)
+        return GpuWorkloadFactory(self.id, manager.stream, Tuner(manager.stream, self._tunes, self._progress))

@@ -5,19 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from armnn_py.backends.contract import Binding
 from armnn_py.backends.gpu_acc.device import Device
 from armnn_py.backends.gpu_acc.multiplier import Multiplier
 from armnn_py.backends.gpu_acc.pooling import as_images, window_sizes
 from armnn_py.backends.gpu_acc.programs import Program
 from armnn_py.backends.gpu_acc.stream import Stream
-from armnn_py.backends.gpu_acc.tiles import (
-    PLAIN,
-    PLAIN_PRODUCT,
-    Problem,
-)
+from armnn_py.backends.gpu_acc.tiles import PLAIN, PLAIN_PRODUCT, Problem
 from armnn_py.backends.gpu_acc.views import View, pieces, whole_quads
 from armnn_py.backends.gpu_acc.weighted import Weighted, fixed_shapes, padded_to_quads
 from armnn_py.backends.gpu_acc.workload import FLOAT, Commands, GpuWorkload, runs
@@ -35,6 +29,10 @@ _WINOGRAD_WORK = 5e6  # Multiplications for each compute unit. With fewer, the t
 def _window(binding: Binding, transposed: bool = False) -> Window:
     geometry = transposed_window if transposed else sliding_window
     return geometry(binding.shapes[0][1:-1], binding.shapes[1][1:-1], binding.attributes).as_2d()
+
+
+def _all_ones(sizes: Sequence[object] | None) -> bool:
+    return all(size == 1 for size in sizes or ())
 
 
 @runs("Conv", "ConvTranspose")
@@ -59,12 +57,12 @@ class Convolution(Weighted):
     def __init__(self, layer: Layer, stream: Stream) -> None:
         attributes, (outputs, *kernel, _) = layer.attributes, layer.input(1).shape
         self._groups, self._transposed = attributes["groups"], layer.op == "ConvTranspose"
-        plain = not self._transposed and not any(attributes["pads"] or ())
-        self._pointwise = plain and {*kernel, *(attributes["strides"] or ())} == {1}
         super().__init__(layer, stream, outputs // self._groups)
-        shapes, spacing = fixed_shapes(layer), {*(attributes["strides"] or (1,)), *(attributes["dilations"] or ())}
-        dense = layer.op == "Conv" and kernel == [3, 3] and spacing == {self._groups, 1} == {1}
-        self._may_transform = dense and self.aligned and layer.output.dtype == np.float32
+        slides_by_one = not self._transposed and _all_ones(attributes["strides"])
+        self._pointwise = slides_by_one and _all_ones(kernel) and not any(attributes["pads"] or ())
+        dense = slides_by_one and kernel == [3, 3] and self._groups == 1 and _all_ones(attributes["dilations"])
+        self._may_transform = dense and self.aligned and not self.integer
+        shapes = fixed_shapes(layer)
         transformed = self._transformed(*shapes) if shapes else None
         if not transformed:
             problem = self.sized(*shapes) if shapes else None
@@ -114,6 +112,7 @@ class Convolution(Weighted):
                 self._direct.record(commands, problem, [y, x, w, *operands], sizes)
 
     def _winograd(self, commands: Commands, problem: Problem, views: Sequence[View], sizes: dict[str, int]) -> None:
+        """The transformed tensors are float32 in a half-precision layer too: the method magnifies their rounding."""
         _, blocks, columns, channels = problem
         sizes |= {"blocks_y": pieces(sizes["output_height"], 4), "blocks_x": pieces(sizes["output_width"], 4)}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import ctypes
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -62,13 +63,17 @@ def all_devices() -> list[Device]:
     """Every usable device of every driver, best first: GPUs, the largest first, and CPUs last."""
     os.register_at_fork(after_in_child=_after_fork)
     _give_pocl_a_folder()
-    # As for pyopencl's own calls, a preloaded library such as Oclgrind's comes before the one that it is linked to.
-    libraries = ctypes.CDLL(None), ctypes.CDLL(cl._cl.__file__)
-    library = next(library for library in libraries if hasattr(library, launch.FUNCTIONS[0]))
-    launch.use_library([ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0 for name in launch.FUNCTIONS])
+    launch.use_library(_function_addresses())
     handles = [handle for platform in _listed(cl.get_platforms) for handle in _listed(platform.get_devices)]
     devices = [Device(handle) for handle in handles if handle.available and handle.compiler_available]
     return sorted(devices, key=lambda device: (device.is_cpu, device.shares_memory, -device.compute_units))
+
+
+def _function_addresses() -> list[int]:
+    """As for pyopencl's own calls, a preloaded library such as Oclgrind's comes before the one that it is linked to."""
+    libraries = ctypes.CDLL(None), ctypes.CDLL(cl._cl.__file__)
+    library = next(library for library in libraries if hasattr(library, launch.FUNCTIONS[0]))
+    return [ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0 for name in launch.FUNCTIONS]
 
 
 def _give_pocl_a_folder() -> None:
@@ -99,7 +104,8 @@ def choose_device(wanted: int | str | None) -> Device:
     if text.isdecimal() and int(text) < len(devices):
         return devices[int(text)]
     for device in devices:
-        if text in device.description.lower() and (len(text) > 1 or not text.isdecimal()):
+        # Any other number is a whole number in the name, as in "RTX 4090" or "A100".
+        if text in (re.findall(r"\d+", device.name) if text.isdecimal() else device.description.lower()):
             return device
     known = "; ".join(f"{index}: {device.description}" for index, device in enumerate(devices))
     raise BackendError(f"There is no OpenCL device {wanted!r}. Give a number or part of a name from: {known}.")

@@ -28,20 +28,15 @@ class Elementwise(GpuWorkload):
     @staticmethod
     def refusal(layer: Layer, device: Device) -> str | None:
         x, y = layer.input(0), layer.output
-        if unknown := [
-            step.op for step in chain_of(layer.op, layer.attributes, 1).instructions if step.op not in EXPRESSIONS
-        ]:
-            return f"the operator {unknown[0]} is not implemented"
+        for step in chain_of(layer.op, layer.attributes, 1).instructions:
+            if step.op not in EXPRESSIONS:
+                return f"the operator {step.op} is not implemented"
         if layer.op in ("Chain", *FLOAT_EXPRESSIONS) and not is_real(x):
             return f"{layer.op} is not implemented for {x.dtype}"
         if x.dtype == bool and layer.op not in ("Cast", "Where", *_LOGICAL):
             return f"{layer.op} is not implemented for truth values"
-        if (
-            layer.op == "Cast"
-            and x.dtype.kind == "f"
-            and y.dtype.kind in "iu"
-            and y.dtype.name not in ("int32", "int64")
-        ):
+        truncates = layer.op == "Cast" and x.dtype.kind == "f" and y.dtype.kind in "iu"
+        if truncates and y.dtype.name not in ("int32", "int64"):
             return f"casting floats to {y.dtype} is not implemented"
         return scales_refusal(layer)
 

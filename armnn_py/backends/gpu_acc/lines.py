@@ -29,6 +29,7 @@ def along_lines(commands: Commands, program: Program, views: Sequence[View], **s
     """`views` are [outer, length, inner], and the second is the input."""
     (outer, length, inner), device = views[1].shape, commands.stream.device
     lines, lanes = outer * inner, 1
+    # Lanes are the work-items that share a line. They double until the device is busy or the line is used up.
     least, most = (32, device.group) if inner == 1 else (1, device.group // min(_NEIGHBOURS, inner))
     while 2 * lanes <= min(most, length) and (lanes < least or lines * lanes < device.compute_units * _ITEMS_PER_UNIT):
         lanes *= 2

@@ -69,9 +69,9 @@ class DynamicMatMul(MatMul):
 
     @staticmethod
     def refusal(layer: Layer, device: Device) -> str | None:
-        return (
-            "integer products with scales that are found at run time are not implemented" * is_quantized(layer) or None
-        )
+        if is_quantized(layer):
+            return "integer products with scales that are found at run time are not implemented"
+        return None
 
     def __init__(self, layer: Layer, stream: Stream) -> None:
         super().__init__(layer, stream)

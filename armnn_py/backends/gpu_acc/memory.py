@@ -22,6 +22,9 @@ class DeviceHandle(TensorHandle):
         width = self.shape[-1] if self.shape else 1
         return ((self.size // width - 1) * self.pitch + width) * self.dtype.itemsize
 
+    def _laid_over(self, data: Array) -> Array:
+        return np.ndarray(self.shape, self.dtype, data, 0, [stride * self.dtype.itemsize for stride in self.strides])
+
     def map(self) -> Array:
         if self.size == 0:
             return np.empty(self.shape, self.dtype)
@@ -31,7 +34,7 @@ class DeviceHandle(TensorHandle):
                 stream.queue, self.buffer.memory, access, self.offset, (self._extent(),), np.uint8
             )
         self._mapped = data.base
-        return np.ndarray(self.shape, self.dtype, data, 0, [stride * self.dtype.itemsize for stride in self.strides])
+        return self._laid_over(data)
 
     def unmap(self) -> None:
         if self.size:
@@ -52,7 +55,7 @@ class DeviceHandle(TensorHandle):
         data = out.reshape(self.size).view(np.uint8) if direct else np.empty(self._extent(), np.uint8)
         self.buffer.stream.download(self.buffer.memory, self.offset, data)
         if not direct:
-            out[...] = np.ndarray(self.shape, self.dtype, data, 0, [s * self.dtype.itemsize for s in self.strides])
+            out[...] = self._laid_over(data)
 
 
 class DeviceMemoryManager(MemoryManager):

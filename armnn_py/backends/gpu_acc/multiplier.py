@@ -31,6 +31,6 @@ class Multiplier:
     ) -> None:
         self._tuner.tune([problem])
         tiling = self.tiling(problem)
-        if tiling.tile.applied_to(self._program).largest_group(self._device) < tiling.tile.group:
+        if not tiling.tile.launches(self._program, self._device):
             tiling = Tiling(SMALLEST)
         tiling.record(commands, self._program, problem, views, {**POINTWISE_SIZES, **(sizes or {})}, self._literals)

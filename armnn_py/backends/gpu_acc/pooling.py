@@ -16,9 +16,13 @@ from armnn_py.ops.window import Window, sliding_window
 
 def window_sizes(window: Window) -> dict[str, int]:
     """A 2-D window under the names that kernels use."""
-    names = "stride_y stride_x dilation_y dilation_x before_y before_x kernel_height kernel_width"
-    values = *window.strides, *window.dilations, *window.before, *window.kernel
-    return dict(zip([*names.split(), "output_height", "output_width"], [*values, *window.output], strict=True))
+    return {
+        "stride_y": window.strides[0], "stride_x": window.strides[1],
+        "dilation_y": window.dilations[0], "dilation_x": window.dilations[1],
+        "before_y": window.before[0], "before_x": window.before[1],
+        "kernel_height": window.kernel[0], "kernel_width": window.kernel[1],
+        "output_height": window.output[0], "output_width": window.output[1],
+    }  # fmt: skip
 
 
 def as_images(shape: tuple[int, ...]) -> tuple[int, ...]:

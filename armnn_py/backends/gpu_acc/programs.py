@@ -16,14 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py._ext import launch
 from armnn_py.backends.gpu_acc.device import Device
 from armnn_py.backends.gpu_acc.expressions import Formula
 from armnn_py.backends.gpu_acc.views import View
 from armnn_py.errors import RunError
 from armnn_py.graph import TensorInfo
 
-RANK = 6
+RANK = 6  # The most axes that one launch handles.
 C_TYPES = {
     np.dtype(dtype): name
     for dtype, name in {
@@ -31,7 +30,8 @@ C_TYPES = {
         "i4": "int", "u4": "uint", "i8": "long", "u8": "ulong",
     }.items()
 }  # fmt: skip
-_PLACE = struct.Struct(f"={RANK + 3}i2f")
+_PLACE = struct.Struct(f"={RANK + 3}i2f")  # As in common.cl.
+# In these, X stands for the tensor's name and T for its stored type.
 _AT, _QUAD_AT = "X_memory[X.offset + (i)]", "*(__global T4 *)(X_memory + (X.offset + (i)))"
 _ACCESS = {  # Load one, load four, store one, store four.
     "plain": (_AT, _QUAD_AT, f"{_AT} = (v)", f"{_QUAD_AT} = (v)"),
@@ -120,10 +120,6 @@ class Program:
         if (program := device.programs.get(self)) is None:
             program = device.programs[self] = device.build(self.template, self.source(device))
         return program
-
-    def largest_group(self, device: Device) -> int:
-        """A kernel that needs many registers may allow less than the device does."""
-        return launch.largest_group(self.built(device), b"compute")
 
     def values(self, views: Sequence[View], literals: Sequence[float], sizes: Mapping[str, Any]) -> list[bytes]:
         """The arguments that follow the buffers."""

@@ -41,11 +41,11 @@ class CheckRequest:
 
     timed = False
 
-    def __init__(self, check: FaultWord, launch: Any) -> None:
-        self._check, self.span = check, launch.span
+    def __init__(self, word: FaultWord, launch: Any) -> None:
+        self._word, self.span = word, launch.span
 
     def __call__(self) -> None:
-        self._check.stream.thread.due = self._check
+        self._word.stream.thread.due = self._word
 
 
 class _PerThread(threading.local):
@@ -59,13 +59,13 @@ class Stream:
         HOLDERS.add(self)
         self.device, self.thread = device, _PerThread()
         self.faults: list[str] = []
-        self._checks: WeakKeyDictionary[MemoryContext, FaultWord] = WeakKeyDictionary()
+        self._words: WeakKeyDictionary[MemoryContext, FaultWord] = WeakKeyDictionary()
         self._lock, self._uploader = threading.Lock(), Uploader()
         self._pinned: Array = np.empty(0, np.uint8)
         self._used = 0
         self.threads = 1
         """How many may copy an upload, as plans are told."""
-        self._clock = (-_CLOCK_LIFE, 0)
+        self._clocks_compared, self._clock_offset = -_CLOCK_LIFE, 0
 
     @cached_property
     def queue(self) -> Any:
@@ -100,7 +100,7 @@ class Stream:
         return len(self.faults) - 1
 
     def fault_word(self, context: MemoryContext) -> FaultWord:
-        return self._checks.get(context) or self._checks.setdefault(context, FaultWord(self))
+        return self._words.get(context) or self._words.setdefault(context, FaultWord(self))
 
     def upload(self, memory: Any, offset: int, data: Array) -> None:
         """Copy bytes to the device. They may change as soon as this returns."""
@@ -116,15 +116,15 @@ class Stream:
         with self.device.calling(), self._lock:
             direct = self.device.shares_memory or len(data) > _STAGING_BYTES - _VERDICT_BYTES
             staged = self._staging(_VERDICT_BYTES + (0 if direct else len(data)))
-            check, self.thread.due = self.thread.due, None
+            word, self.thread.due = self.thread.due, None
             # pyopencl waits for a transfer when its event is dropped, so the event has to outlive the next read.
-            asked = check and cl.enqueue_copy(self.queue, staged[:4], check.buffer.memory, is_blocking=False)
+            asked = word and cl.enqueue_copy(self.queue, staged[:4], word.buffer.memory, is_blocking=False)
             cl.enqueue_copy(self.queue, data if direct else staged[_VERDICT_BYTES:], memory, src_offset=offset)
             if not direct:
                 data[:] = staged[_VERDICT_BYTES:]
             self._used = 0
-            if check and asked:
-                check.judge(staged[:4])
+            if word and asked:
+                word.judge(staged[:4])
 
     def _staging(self, size: int) -> Array:
         """Pinned bytes that no transfer in flight uses."""
@@ -152,10 +152,11 @@ class Stream:
         with self.device.calling():
             event = cl.Event.from_int_ptr(event_address)
             event.wait()
-            if time.monotonic_ns() - self._clock[0] > _CLOCK_LIFE:
+            if time.monotonic_ns() - self._clocks_compared > _CLOCK_LIFE:
                 (marker := cl.enqueue_marker(self.queue)).wait()
-                self._clock = (now := time.monotonic_ns()), now - marker.profile.end
-            return event.profile.start + self._clock[1], event.profile.end + self._clock[1]
+                now = time.monotonic_ns()
+                self._clock_offset, self._clocks_compared = now - marker.profile.end, now
+            return event.profile.start + self._clock_offset, event.profile.end + self._clock_offset
 
 
 class DeviceBuffer(Slot):

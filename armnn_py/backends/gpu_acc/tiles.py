@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
 
+from armnn_py._ext import launch
 from armnn_py.backends.gpu_acc.device import Device
 from armnn_py.backends.gpu_acc.expressions import epilogue_formula
 from armnn_py.backends.gpu_acc.pooling import window_sizes
@@ -20,6 +21,7 @@ SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 POINTWISE_SIZES = window_sizes(Window(*[(1, 1)] * 6)) | dict.fromkeys(("height", "width", "channels", "input_zero"), 0)
 """A product without a window reads none of these."""
 PLAIN = epilogue_formula(None, biased=False)
+"""With PLAIN_PRODUCT, the float product without bias or epilogue, which Winograd's method and tuning use."""
 PLAIN_PRODUCT = Program.of(
     "product", dict.fromkeys(("y", "x", "w", "partial"), FLOAT), PLAIN, ALIGNED=1, INTEGER=0, HALVES=0, POINTWISE=1
 )
@@ -57,6 +59,10 @@ class Tile:
 
     def fits(self, device: Device) -> bool:
         return self.group <= device.largest_group and self.local_bytes <= device.local_bytes
+
+    def launches(self, program: Program, device: Device) -> bool:
+        """A kernel that needs many registers may allow fewer work-items than the device does."""
+        return self.group <= launch.largest_group(self.applied_to(program).built(device), b"compute")
 
     def applied_to(self, program: Program) -> Program:
         names = "TILE_ROWS", "TILE_COLUMNS", "TILE_DEPTH", "ITEM_ROWS", "ITEM_COLUMNS", "TEAMS", "STAGES"

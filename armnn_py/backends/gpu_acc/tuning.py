@@ -32,6 +32,7 @@ from armnn_py.backends.gpu_acc.workload import FLOAT, Commands, uploaded
 from armnn_py.errors import BackendWarning
 from armnn_py.graph import TensorInfo
 
+_FORMAT = 1  # Of the file. Each of its rows is a Problem, the number of splits, and a Tile.
 _TRIED = 32  # Tilings for each product: those that the estimate likes best.
 _REPEATS = 4
 _NEEDED_GAIN = 0.97  # Less than this is noise, and the default stays.
@@ -41,7 +42,7 @@ class Tuner:
     """Winners are used whenever they exist. With `searches`, products that have none are timed."""
 
     def __init__(self, stream: Stream, searches: bool, progress: Callable[[int, int], object] | None) -> None:
-        self.stream, self._searches, self._progress = stream, searches, progress
+        self.stream, self._searches, self._progress = stream, searches, progress or (lambda done, total: None)
         handle = stream.device.handle
         key = hashlib.sha256(f"{handle.platform.version} {handle.name} {handle.driver_version}".encode()).hexdigest()
         self._path = Path(os.environ.get("ARMNN_CACHE") or user_cache_path("armnn_py")) / f"tiles-{key[:16]}.json"
@@ -50,7 +51,8 @@ class Tuner:
 
     def _read(self) -> dict[Problem, Tiling]:
         try:
-            rows = [[int(number) for number in row] for row in json.loads(self._path.read_text())]
+            record = json.loads(self._path.read_text())
+            rows = [[int(number) for number in row] for row in record["winners"]] if record["format"] == _FORMAT else []
             found = {Problem(*row[:4]): Tiling(Tile(*row[5:]), row[4]) for row in rows}
         except (OSError, ValueError, TypeError, LookupError, OverflowError):
             return {}  # Missing or damaged: the defaults serve, and tuning writes it anew.
@@ -61,24 +63,24 @@ class Tuner:
         rows = [[*problem, won.splits, *astuple(won.tile)] for problem, won in winners.items()]
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            (draft := self._path.with_suffix(f".{os.getpid()}")).write_text(json.dumps(rows))
+            draft = self._path.with_suffix(f".{os.getpid()}")
+            draft.write_text(json.dumps({"format": _FORMAT, "winners": rows}))
             draft.replace(self._path)
         except OSError as fault:
             warnings.warn(f"The tuned tiles cannot be kept: {fault}.", BackendWarning, stacklevel=1)
 
     def tune(self, problems: Iterable[Problem]) -> None:
-        new = [p for p in dict.fromkeys(problems) if self._searches and p not in self.winners and all(p)]
+        new = [problem for problem in dict.fromkeys(problems) if problem not in self.winners and 0 not in problem]
+        if not self._searches or not new:
+            return
         for done, problem in enumerate(new):
-            if self._progress:
-                self._progress(done, len(new))
+            self._progress(done, len(new))
             self.winners[problem] = self._fastest(problem)
-        if new:
-            self._write()
-            if self._progress:
-                self._progress(len(new), len(new))
+        self._write()
+        self._progress(len(new), len(new))
 
     def _fastest(self, problem: Problem) -> Tiling:
-        """Small whole numbers are summed exactly in any order, so every tiling has to give the default's result."""
+        """Small whole numbers are summed exactly in any order, so every tiling has to give the first one's result."""
         stream, (batch, rows, columns, depth) = self.stream, problem
         device, generator = stream.device, np.random.default_rng(0)
 
@@ -88,7 +90,7 @@ class Tuner:
         x, w = operand(batch, 1, 1, rows, whole_quads(depth)), operand(batch, depth, whole_quads(columns))
         default, times, expected = ranked(problem, usual_tiles(device), device)[0], {}, None
         for tiling in dict.fromkeys([default, *ranked(problem, self._candidates, device)[:_TRIED]]):
-            if tiling != default and tiling.tile.applied_to(PLAIN_PRODUCT).largest_group(device) < tiling.tile.group:
+            if not tiling.tile.launches(PLAIN_PRODUCT, device):
                 continue
             y = View.dense(self._bytes(4 * batch * rows * w.shape[2]).buffer, FLOAT, (batch, rows, w.shape[2]))
             commands = Commands(stream, self._bytes)
@@ -99,7 +101,7 @@ class Tuner:
             expected = found if expected is None else expected
             if np.array_equal(found, expected):
                 times[tiling] = seconds * (_NEEDED_GAIN if tiling == default else 1)
-        return min(times, key=times.__getitem__)
+        return min(times, key=times.__getitem__, default=default)
 
     def _bytes(self, size: int) -> DeviceHandle:
         handle = DeviceHandle(TensorInfo((size,), np.uint8))

@@ -1,4 +1,7 @@
-"""Strided views of device memory, which is how kernels see tensors. They are rearranged as NumPy's arrays are."""
+"""Strided views of device memory, which is how kernels see tensors. They are rearranged as NumPy's arrays are.
+
+A quad is four neighbouring elements, which a kernel loads or stores at once.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +12,6 @@ from typing import Any
 
 from armnn_py.graph import TensorInfo
 from armnn_py.memory import TensorHandle
-
-Sizes = tuple[int, ...]
 
 
 def whole_quads(count: int) -> int:
@@ -29,8 +30,8 @@ class View:
     buffer: Any
     info: TensorInfo
     offset: int
-    shape: Sizes
-    strides: Sizes
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
 
     @staticmethod
     def of(handle: TensorHandle) -> View:

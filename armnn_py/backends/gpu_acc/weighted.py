@@ -31,6 +31,13 @@ def padded_to_quads(array: Array, *axes: int) -> Array:
     return padded
 
 
+def _centred(weights: Array, zero_points: Array, op: str) -> Array:
+    """Quantised weights less their output channels' zero points: as int8 if they fit, and otherwise as int16."""
+    zeros = zero_points.astype(np.int16)
+    centred = weights - (zeros if op == "MatMul" else zeros.reshape(-1, *[1] * (weights.ndim - 1)))
+    return centred.astype(np.int8) if centred.min() >= -128 and centred.max() <= 127 else centred
+
+
 def fixed_shapes(layer: Layer) -> list[Any] | None:
     """Of the input, the weights and the output, if none has an open size."""
     shapes = [tensor.info.shape for tensor in (layer.input(0), layer.input(1), layer.output)]
@@ -48,25 +55,22 @@ class Weighted(GpuWorkload):
         return None if x.dtype.kind == "f" else f"{layer.op} is not implemented for {x.dtype} without scales"
 
     def __init__(self, layer: Layer, stream: Stream, columns: object) -> None:
+        """`columns` is the length of the output's rows. If that is fixed and in whole quads, stores need no test."""
         super().__init__(layer, stream)
         x, weights, y = layer.input(0).info, layer.input(1).value, layer.output.info
         self.aligned, self.integer = isinstance(columns, int) and columns % 4 == 0, is_quantized(layer)
         self.factors: list[View] = []
+        """An integer product's bias and multipliers, which are then its only operands."""
         self.multipliers: list[Multiplier] = []
         self.input_zero, self.formula = 0, epilogue_formula(layer.attributes["epilogue"], bool(layer.optional_input(2)))
         operands = [tensor.info for tensor in layer.inputs[2:] if tensor]
         if self.integer:
             numbers = integer_product(layer)
             assert weights is not None
-            zeros = numbers.weight_zeros.astype(np.int16)
-            weights = weights - (zeros if layer.op == "MatMul" else zeros.reshape(-1, *[1] * (weights.ndim - 1)))
-            weights = weights.astype(np.int8) if weights.min() >= -128 and weights.max() <= 127 else weights
+            weights = _centred(weights, numbers.weight_zeros, layer.op)
             self.factors = [uploaded(stream, numbers.bias), uploaded(stream, numbers.multipliers)]
-            self.input_zero, self.formula, operands = (
-                numbers.input_zero,
-                Formula(),
-                [TensorInfo([None], t.dtype) for t in (INT, FLOAT)],
-            )
+            self.input_zero, self.formula = numbers.input_zero, Formula()
+            operands = [INT.with_shape([None]), FLOAT.with_shape([None])]
             x, y = TensorInfo(None, x.dtype), TensorInfo(None, y.dtype, Quantization((1.0,), (numbers.output_zero,)))
         self.weights = None if weights is None else uploaded(stream, self.arranged(weights))
         if self.weights:

@@ -137,10 +137,9 @@ class Commands:
         if view.in_quads or not view.size:
             return view
         raw, shape = bits(view.info), view.shape
-        source = replace(
-            view, shape=(*(n if s else 1 for n, s in zip(shape[:-1], view.strides, strict=False)), shape[-1])
-        )
-        copy = self.scratch(view.info, (*source.shape[:-1], whole_quads(shape[-1])))
+        distinct = [size if stride else 1 for size, stride in zip(shape[:-1], view.strides, strict=False)]
+        source = replace(view, shape=(*distinct, shape[-1]))  # Rows that are broadcast are copied once.
+        copy = self.scratch(view.info, (*distinct, whole_quads(shape[-1])))
         self._map(copy_program(raw), [copy.typed(raw), source.typed(raw)], ())
         return copy.broadcast((*shape[:-1], copy.shape[-1]))
 

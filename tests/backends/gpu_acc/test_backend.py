@@ -59,6 +59,21 @@ def test_a_device_is_chosen_by_its_place_or_its_name(gpu):
         backend_registry.create("GpuAcc", {"device": "abacus"})
 
 
+def test_a_number_beyond_the_list_is_one_in_a_name(gpu, monkeypatch):
+    monkeypatch.setattr(gpu, "name", "Abacus A300")
+    monkeypatch.setattr(gpu, "description", "Abacus A300 (a GPU with 132 compute units)")
+    assert backend_registry.create("GpuAcc", {"device": 300}).description == gpu.description
+    for number in (30, 132):
+        with pytest.raises(ArmnnError, match="no OpenCL device"):
+            backend_registry.create("GpuAcc", {"device": number})
+
+
+@pytest.mark.parametrize("options", [{"tune": "false"}, {"progress": True}, {"device": [0]}])
+def test_an_option_of_the_wrong_kind_is_refused(options):
+    with pytest.raises(ArmnnError, match=f"GpuAcc's {next(iter(options))} must be"):
+        armnn_py.load(NETWORK, ["GpuAcc", "CpuRef"], backend_options={"GpuAcc": options})
+
+
 def test_without_a_driver_the_cpu_runs_and_the_cure_is_named():
     printed = python("""
         import numpy, pyopencl, armnn_py
@@ -183,7 +198,9 @@ def test_tuned_tiles_are_kept_and_a_damaged_record_is_ignored(gpu, monkeypatch, 
 
     assert progress_of_loading() == [(0, 1), (1, 1)] and progress_of_loading() == []
     (record,) = tmp_path.glob("tiles-*.json")
-    for damage in ("[[1, 9, 12, 64, 1, 0, 0, 0, 0, 0]]", "[[1]", "[[]]"):
+    rows = ("[[1, 9, 12, 64, 1, 0, 0, 0, 0, 0]]", "[[1]", "[[]]")
+    other_format = record.read_text().replace('"format": 1', '"format": 2')
+    for damage in (other_format, "[]", *(f'{{"format": 1, "winners": {each}}}' for each in rows)):
         record.write_text(damage)
         assert progress_of_loading() == [(0, 1), (1, 1)]
 

@@ -60,17 +60,17 @@ def test_extreme_weights_against_full_inputs_do_not_saturate(gpu):
     assert found.tolist() == [[127, -128, 127, -128]] * 3 and kernels == {"integer product"}
 
 
-@pytest.mark.parametrize("is_open", [False, True])
-def test_winograd_matches_the_definition(gpu, monkeypatch, is_open):
+@pytest.mark.parametrize(("is_open", "fp16"), [(False, False), (True, False), (False, True)])
+def test_winograd_matches_the_definition(gpu, monkeypatch, is_open, fp16):
     monkeypatch.setattr("armnn_py.backends.gpu_acc.convolution._WINOGRAD_WORK", 0)
     arrays = noise(2, 23, 26, 32), noise(2, 23, 25, 36)
     network = network_of(
         lambda x, r: op.Relu(op.Conv(x, filters(36, 3, 3, 32), noise(36), pads=(1, 0, 1, 1)) + r),
         *[("batch" if is_open else 2, *array.shape[1:]) for array in arrays],
     )
-    found, kernels = run(network, *arrays)
+    found, kernels = run(network, *arrays, fp16=fp16)
     assert any("Winograd" in kernel for kernel in kernels)
-    assert_same(found, network(*arrays))
+    assert_same(found, network(*arrays), 2e-3 if fp16 else 2e-5)
 
 
 def test_every_tile_and_split_gives_the_same_product(gpu, monkeypatch):

@@ -56,9 +56,9 @@ INLINE float4 whole(const half4 sum) { return (float4)(sum.s0, sum.s1, sum.s2, s
 #define whole(sum) (sum)
 #endif
 
-// An operand that is known to be the same for all rows is loaded once for all of a work-item's.
 #define AT(x, row) (batch * x.strides[0] + (row) * x.strides[1] + column * (ALIGNED ? 1 : x.strides[2]))
 
+// An operand that is known to be the same for all rows is loaded once for all of a work-item's.
 INLINE float4 finished(PARAMETERS, const Sum4 sum, const int batch, const int row, const int column) {
 #define READ(v) const v##_type4 v##_quad = LOAD4(v, AT(v, v##_IS_VECTOR ? 0 : row), s.columns - column);
     EACH_OPERAND(READ)
