@@ -7,34 +7,37 @@ from pathlib import Path
 from typing import Any
 
 from armnn_py import ops  # noqa: F401  (registers the operators)
-from armnn_py.errors import ParseError
+from armnn_py.errors import InputError, ParseError, check_argument
 from armnn_py.graph import Network
 from armnn_py.parsers.foreign import refuse_foreign
 
 __all__ = ["parse"]
 
 
-def parse(source: Any, *, overridden: Collection[str] = ()) -> Network:
+def parse(source: Any, *, overridden: Collection[str] = (), signature: str | None = None) -> Network:
     """Read an ONNX or TFLite model from a path, from bytes, or from an `onnx.ModelProto`.
 
     An ONNX initialiser that is also listed as an input is a constant, unless `overridden` names it.
+    `signature` chooses one of a TFLite file's signatures, whose names the inputs and outputs then have.
     Large constants are read-only views of the file, and may be unaligned.
     """
+    check_argument("signature", signature, isinstance(signature, str | None), "a name")
     try:
-        return _parse(source, overridden)
+        return _parse(source, overridden, signature)
     except MemoryError as fault:
         raise ParseError("The model asks for more memory than there is. It may be damaged.") from fault
 
 
-def _parse(source: Any, overridden: Collection[str]) -> Network:
+def _parse(source: Any, overridden: Collection[str], signature: str | None) -> Network:
     if isinstance(source, str | os.PathLike):
         path = Path(os.fsdecode(source))
-        return _parse_data(_contents(path), repr(str(path)), path.parent, overridden)
+        return _parse_data(_contents(path), repr(str(path)), path.parent, overridden, signature)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _parse_data(memoryview(bytes(source)), "The data given", None, overridden)
+        return _parse_data(memoryview(bytes(source)), "The data given", None, overridden, signature)
     if type(source).__name__ == "ModelProto":
         from armnn_py.parsers.onnx import parse_model
 
+        _refuse_signature(signature)
         return parse_model(source, overridden)
     raise ParseError(f"A model is a path, bytes or an onnx.ModelProto, not {type(source).__name__}.")
 
@@ -49,12 +52,20 @@ def _contents(path: Path) -> memoryview:
         raise ParseError(f"Cannot read {str(path)!r}: {getattr(fault, 'strerror', None) or fault}.") from fault
 
 
-def _parse_data(data: memoryview, title: str, folder: Path | None, overridden: Collection[str]) -> Network:
+def _refuse_signature(signature: str | None) -> None:
+    if signature is not None:
+        raise InputError(f"An ONNX model has no signatures. Leave out signature={signature!r}.")
+
+
+def _parse_data(
+    data: memoryview, title: str, folder: Path | None, overridden: Collection[str], signature: str | None
+) -> Network:
     if data[4:8] == b"TFL3":
         from armnn_py.parsers.tflite import parse_tflite
 
-        return parse_tflite(data)
+        return parse_tflite(data, signature)
     refuse_foreign(data, title)
+    _refuse_signature(signature)
     from armnn_py.parsers.onnx import parse_onnx
 
     return parse_onnx(data, title, folder, overridden)

@@ -395,6 +395,12 @@ for name in ["LOGISTIC", "TANH"]:
 for length, span, beta in [(9, 16, 1.0), (3, 10, 0.3), (1, 1, 1.0), (1000, 3000, 1.0)]:
     table = options("Softmax", beta=beta)
     case("SOFTMAX", [activation(np.int16, 40, length, span=span)], output(np.int16, 2), table, label="int16")
+# The converter gives a first state of zeros the scale 0, and what is computed from it a denormal one.
+zeros = Op("FILL", [np.int32([2, 4]), const(np.int16(0), 0.0)], result(np.int16, 0.0))
+operands = [*zeros.outputs, const(stored(np.int8, 3, 4), 0.002), None]
+recalled = Op("FULLY_CONNECTED", operands, result(np.int16, 3.6e-43), options("FullyConnected"))
+total = Op("ADD", [activation(np.int16, 2, 3), *recalled.outputs], None, options("Add"))
+graphs("scale-of-zero", Graph([zeros, recalled, total]))
 filters = [const(np.maximum(stored(np.int8, 4, 3, 3, 3), -127), floats(4, low=0.001, high=0.004)), const(floats(4))]
 case("CONV_2D", [floats(1, 5, 5, 3), *filters], None, unit_strides, label="hybrid", tolerance=0.03)
 

@@ -7,13 +7,15 @@ from armnn_py.parsers.tflite import arithmetic, arranging, control, detection, i
 from armnn_py.parsers.tflite.flatbuffer import Table
 from armnn_py.parsers.tflite.metadata import read_metadata
 from armnn_py.parsers.tflite.schema import SubGraphField
+from armnn_py.parsers.tflite.signatures import chosen_signature
 from armnn_py.parsers.tflite.subgraph import File, Subgraph
 
 
-def parse_tflite(data: Any) -> Network:
-    """The first subgraph of a file that is given as bytes or a memory map. Its weights are views of `data`."""
+def parse_tflite(data: Any, signature: str | None = None) -> Network:
+    """A file that is given as bytes or a memory map. Its weights are views of `data`."""
     model = Table(memoryview(data).cast("B").toreadonly())
-    main = Subgraph(File(model), 0, Network())
-    network = main.build()
+    chosen = chosen_signature(model, signature)
+    main = Subgraph(File(model), chosen.subgraph if chosen else 0, Network())
+    network = main.build(signature=chosen)
     network.name, network.metadata = main.table.text(SubGraphField.NAME), read_metadata(model)
     return network

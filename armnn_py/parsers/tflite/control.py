@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armnn_py.errors import UnsupportedError
+from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Network, Symbol, Tensor, TensorInfo, constant
 from armnn_py.graph.dims import is_fixed
 from armnn_py.ops.control import either, if_else, loop
@@ -12,7 +12,10 @@ from armnn_py.parsers.tflite.node import Node, builtin
 
 @builtin("IF", stored=True)
 def _if(node: Node, condition: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
-    then, otherwise = (node.subgraph.child(index).build([x.info for x in inputs]) for index in node.options("ii"))
+    shapes = [x.info.shape for x in inputs]
+    then, otherwise = (node.subgraph.child(index).build(shapes) for index in node.options("ii"))
+    if len(then.inputs) != len(inputs) or len(otherwise.inputs) != len(inputs):
+        raise GraphError(f"its branches do not take {len(inputs)} inputs")
     return if_else.all(condition, *inputs, then_branch=then, else_branch=otherwise)
 
 
@@ -81,9 +84,9 @@ def _call_once(node: Node) -> list[Tensor]:
 
 @builtin("READ_VARIABLE", stored=True)
 def _read_variable(node: Node, handle: Tensor) -> Tensor:
-    name = _resource(node, handle)
-    if name in (node.subgraph.initial_values or ()):
-        return (node.subgraph.initial_values or {})[name]
+    name, assigned = _resource(node, handle), node.subgraph.initial_values or {}
+    if name in assigned:
+        return assigned[name]
     if name not in node.subgraph.variables:
         raise UnsupportedError(f"the variable {name!r} is read before it is given a value")
     return node.subgraph.variables[name].value

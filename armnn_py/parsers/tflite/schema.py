@@ -37,7 +37,11 @@ TYPES = """
 
 
 class ModelField:
-    OPERATOR_CODES, SUBGRAPHS, BUFFERS, METADATA = 1, 2, 4, 6
+    OPERATOR_CODES, SUBGRAPHS, BUFFERS, METADATA, SIGNATURES = 1, 2, 4, 6, 7
+
+
+class SignatureField:
+    INPUTS, OUTPUTS, KEY, SUBGRAPH = 0, 1, 2, 4
 
 
 class SubGraphField:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from armnn_py.errors import GraphError, UnsupportedError
-from armnn_py.graph import Array, Network, Source, Tensor, TensorInfo
+from armnn_py.graph import Array, Network, Quantization, Shape, Source, Tensor, TensorInfo
 from armnn_py.graph.dims import OpenDimension, is_fixed
 from armnn_py.graph.inference import RULE_FAULTS
 from armnn_py.ops.elementwise import cast
@@ -20,7 +21,8 @@ from armnn_py.parsers.tflite.schema import (
     SubGraphField,
     TensorField,
 )
-from armnn_py.parsers.tflite.tensors import initial_state, read_tensor
+from armnn_py.parsers.tflite.signatures import Signature
+from armnn_py.parsers.tflite.tensors import SMALLEST_SCALE, has_zero_scale, initial_state, read_tensor
 
 _MAX_NESTING = 32
 _MAX_CALLS = 10_000  # Subgraphs that each call the next one twice would otherwise never finish.
@@ -51,7 +53,7 @@ def _operator_name(code: Table) -> str:
         code.scalar(OperatorCodeField.DEPRECATED_BUILTIN_CODE, "B"), code.scalar(OperatorCodeField.BUILTIN_CODE, "i")
     )
     name = BUILTINS[number] if number < len(BUILTINS) else f"BUILTIN_{number}"
-    return code.text(OperatorCodeField.CUSTOM_CODE) or name if name == "CUSTOM" else name
+    return (code.text(OperatorCodeField.CUSTOM_CODE) or name) if name == "CUSTOM" else name
 
 
 class Subgraph:
@@ -81,16 +83,17 @@ class Subgraph:
             tensor.name = tensor.name or f"tensor_{index}"
         return tensor
 
-    def build(self, infos: list[TensorInfo] | None = None) -> Network:
-        """Make the subgraph the whole of its network. `infos` override the declared shapes of the inputs."""
-        declared = [self.declared(index) for index in self.table.integers(SubGraphField.INPUTS)]
-        given = [tensor.info for tensor in declared] if infos is None else infos
-        inputs = [
-            self.network.add_input(_unused(tensor.name, self.network.inputs), tensor.info.with_shape(info.shape))
-            for tensor, info in zip(declared, given, strict=True)
-        ]
-        for index, tensor in zip(self.table.integers(SubGraphField.OUTPUTS), self.call(inputs), strict=True):
-            self.network.add_output(_unused(self.declared(index).name, self.network.outputs), tensor)
+    def build(self, shapes: list[Shape | None] | None = None, signature: Signature | None = None) -> Network:
+        """Make the subgraph the whole of its network. `shapes` override those that the file declares for the inputs."""
+        names, inputs = {index: name for name, index in signature.inputs.items()} if signature else {}, []
+        for position, index in enumerate(self.table.integers(SubGraphField.INPUTS)):
+            tensor = self.declared(index)
+            info = tensor.info if shapes is None else tensor.info.with_shape(shapes[position])
+            inputs.append(self.network.add_input(_unused(names.get(index, tensor.name), self.network.inputs), info))
+        self.call(inputs)
+        outputs = [(self.declared(index).name, index) for index in self.table.integers(SubGraphField.OUTPUTS)]
+        for name, index in signature.outputs.items() if signature else outputs:
+            self.network.add_output(_unused(name, self.network.outputs), self._read(index))
         for variable in self.variables.values():
             self.network.state[variable.name] = name = _unused(f"{variable.name}:next", self.network.outputs)
             self.network.add_output(name, variable.value)
@@ -135,32 +138,42 @@ class Subgraph:
             self.add_variable(index, tensor.name, tensor.info.with_shape(initial.shape), initial)
         return self.variables[index].value if index in self.variables else tensor
 
+    def _with_zero_scale(self, index: int, x: Tensor | None, types: set[object]) -> Tensor | None:
+        """A scale of 0 means none, except beside quantised `types`: converters give it to a tensor that is always 0."""
+        if x and not x.info.quantization and x.dtype in types and has_zero_scale(self.entry(index)):
+            return reinterpreted(x, Quantization((SMALLEST_SCALE,), (0,)))
+        return x
+
     def _translate(self, position: int, table: Table) -> None:
-        code, indices = table.scalar(OperatorField.OPCODE_INDEX, "I"), table.integers(OperatorField.OUTPUTS)
+        code = table.scalar(OperatorField.OPCODE_INDEX, "I")
         if code >= len(self.file.operator_names):
             raise damaged(f"it refers to operator code {code}, but has {len(self.file.operator_names)}")
-        read = table.integers(OperatorField.INPUTS)
+        op = self.file.operator_names[code]
+        read, written = table.integers(OperatorField.INPUTS), table.integers(OperatorField.OUTPUTS)
         inputs = [None if index == -1 else self._read(index) for index in read]
-        outputs = [self.declared(index) for index in indices]
-        node = Node(self.file.operator_names[code], table, self, read, inputs, [tensor.info for tensor in outputs])
-        name, layers = outputs[0].name if outputs else f"{node.op}_{position}", self.network.layers
-        start = len(layers)
-        with self.network.building(Source(name, node.op, any(x.info.quantization for x in inputs if x))):
-            try:
-                results = _translated(node)
-            except UnsupportedError as reason:
-                if not outputs:  # It acts through a side effect, which a stand-in would lose.
-                    raise UnsupportedError(f"{node.op} operator {name!r}: {reason}") from reason
-                del layers[start:]
-                attributes = {"unsupported": str(reason)}
-                results = list(
-                    self.network.add_layer(f"tflite.{node.op}", inputs, attributes, like=node.outputs).outputs
-                )
-            except (GraphError, *RULE_FAULTS) as fault:
-                raise GraphError(f"{node.op} operator {name!r} is malformed: {fault}") from fault
-        for index, declared, tensor in zip(indices, outputs, results, strict=True):
+        outputs = [self.declared(index) for index in written]
+        name = outputs[0].name if outputs else f"{op}_{position}"
+        types: set[object] = {x.dtype for x in (*inputs, *outputs) if x and x.info.quantization}
+        with self.network.building(Source(name, op, quantized=bool(types))):
+            inputs = [self._with_zero_scale(index, x, types) for index, x in zip(read, inputs, strict=True)]
+            results = self._results(Node(op, table, self, read, inputs, [tensor.info for tensor in outputs]), name)
+        for index, declared, tensor in zip(written, outputs, results, strict=True):
             self._values[index] = tensor
             self.network.label(tensor, declared.name)
+
+    def _results(self, node: Node, name: str) -> Sequence[Tensor]:
+        """The outputs of the node's layers, or of a stand-in that says why there are none."""
+        start = len(self.network.layers)
+        try:
+            return _translated(node)
+        except UnsupportedError as reason:
+            if not node.outputs:  # It acts through a side effect, which a stand-in would lose.
+                raise UnsupportedError(f"{node.op} operator {name!r}: {reason}") from reason
+            del self.network.layers[start:]
+            attributes = {"unsupported": str(reason)}
+            return self.network.add_layer(f"tflite.{node.op}", node.inputs, attributes, like=node.outputs).outputs
+        except (GraphError, *RULE_FAULTS) as fault:
+            raise GraphError(f"{node.op} operator {name!r} is malformed: {fault}") from fault
 
 
 def _translated(node: Node) -> list[Tensor]:

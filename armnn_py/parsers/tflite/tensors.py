@@ -13,6 +13,7 @@ from armnn_py.ops.quantization import checked_quantization
 from armnn_py.parsers.tflite.flatbuffer import Table, Tables, damaged, span
 from armnn_py.parsers.tflite.schema import TYPES, BufferField, QuantizationField, TensorField
 
+SMALLEST_SCALE = float(np.finfo(np.float32).tiny)  # Stands for any smaller one, whose reciprocal would be infinite.
 _MAX_UNSTORED = 2**28  # Elements of a tensor that a few bytes of the file call into being: sparse weights, state.
 _HELD_AS = {"string": "object", "int4": "int8", "resource": "object", "variant": "object"}
 _SPARSE_INDEX_TYPES = {1: np.int32, 2: np.uint16, 3: np.uint8}
@@ -21,18 +22,15 @@ _SPARSE_INDEX_TYPES = {1: np.int32, 2: np.uint16, 3: np.uint8}
 def buffer_bytes(buffer: Table) -> memoryview:
     """Files over 2 GB keep their buffers after the flatbuffer. An offset of 1 is the writer's placeholder."""
     offset = buffer.scalar(BufferField.OFFSET, "Q")
-    return (
-        span(buffer.data, offset, buffer.scalar(BufferField.SIZE, "Q")) if offset > 1 else buffer.raw(BufferField.DATA)
-    )
+    if offset > 1:
+        return span(buffer.data, offset, buffer.scalar(BufferField.SIZE, "Q"))
+    return buffer.raw(BufferField.DATA)
 
 
 def read_tensor(table: Table, buffers: Tables) -> Tensor:
     """The tensor as the file declares it. A constant's value is a view of the file wherever that is possible."""
-    name, code, shape = (
-        table.text(TensorField.NAME),
-        table.scalar(TensorField.TYPE, "B"),
-        table.integers(TensorField.SHAPE),
-    )
+    name, shape = table.text(TensorField.NAME), table.integers(TensorField.SHAPE)
+    code = table.scalar(TensorField.TYPE, "B")
     if code >= len(TYPES):
         raise UnsupportedError(f"Tensor {name!r} has the element type {code}, which is newer than this parser.")
     if len(shape) > MAX_RANK:
@@ -63,10 +61,17 @@ def initial_state(table: Table, info: TensorInfo) -> Array:
     return np.full(shape, info.quantization.zero_points[0] if info.quantization else 0, info.dtype)
 
 
-def stated_scale(table: Table) -> float:
+def _stated_scales(table: Table) -> Array:
     quantization = table.table(TensorField.QUANTIZATION)
-    scales = quantization.array(QuantizationField.SCALE, np.float32) if quantization else np.zeros(0)
-    if scales.size != 1:
+    return quantization.array(QuantizationField.SCALE, np.float32) if quantization else np.zeros(0)
+
+
+def has_zero_scale(table: Table) -> bool:
+    return _stated_scales(table).size > 0 and not _stated_scales(table).any()
+
+
+def stated_scale(table: Table) -> float:
+    if (scales := _stated_scales(table)).size != 1:
         raise UnsupportedError(f"an integer bias with {scales.size} scales is not implemented")
     return float(scales[0])
 
@@ -77,16 +82,14 @@ def _quantization(table: Table | None, info: TensorInfo, is_constant: bool) -> Q
         return None
     if table.scalar(QuantizationField.DETAILS_TYPE, "B"):
         raise UnsupportedError("The TFLite file uses blockwise or custom quantisation, which is not implemented.")
-    scales, zero_points = (
-        table.array(QuantizationField.SCALE, np.float32),
-        table.array(QuantizationField.ZERO_POINT, np.int64),
-    )
-    if not (positive := np.count_nonzero(scales)):
+    scales = table.array(QuantizationField.SCALE, np.float32)
+    zero_points = table.array(QuantizationField.ZERO_POINT, np.int64)
+    if not np.count_nonzero(scales):
         return None
     if scales.size > 1 and not is_constant:
         raise UnsupportedError("The TFLite file has activations with a scale per channel, which is not implemented.")
-    if positive < scales.size:  # Channels whose weights are all 0.
-        scales = np.where(scales == 0, np.finfo(np.float32).tiny, scales)
+    if 0 <= scales.min() < SMALLEST_SCALE:  # Tensors or channels whose values are all 0.
+        scales = np.maximum(scales, SMALLEST_SCALE)
     axis = table.scalar(QuantizationField.QUANTIZED_DIMENSION, "i")
     return checked_quantization(scales, zero_points if zero_points.size else np.zeros(1, int), axis, info)
 

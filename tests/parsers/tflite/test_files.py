@@ -9,6 +9,7 @@ from pathlib import Path
 import flatbuffers
 import numpy as np
 import pytest
+from support.onnx_models import model_of
 from support.tflite_cases import floats, stored
 from support.tflite_models import (
     Graph,
@@ -25,7 +26,7 @@ from support.tflite_models import (
 )
 
 import armnn_py
-from armnn_py.errors import GraphError, ParseError, UnsupportedError
+from armnn_py.errors import GraphError, InputError, ParseError, UnsupportedError
 from armnn_py.parsers.tflite import schema as ours
 
 
@@ -121,6 +122,29 @@ def test_the_transposed_convolution_of_mediapipe_equals_the_builtin():
         "TRANSPOSE_CONV", [[1, 8, 12, 2], weights, x, bias], None, options("TransposeConv", strideW=2, strideH=2)
     )
     np.testing.assert_allclose(run(write(Graph([custom])), x)[0], litert(write(Graph([builtin])), [x])[0][0], atol=1e-5)
+
+
+def _signature(key, subgraph, **tensors):
+    """Of tensor indices by name, the last of which is the output."""
+    signature, entries = schema.SignatureDefT(), [schema.TensorMapT(name, index) for name, index in tensors.items()]
+    signature.signatureKey, signature.subgraphIndex = key, subgraph
+    signature.inputs, signature.outputs = entries[:-1], entries[-1:]
+    return signature
+
+
+def test_a_signature_chooses_the_subgraph_and_names_its_inputs_and_outputs():
+    a, b = floats(3), floats(3)
+    table = model_table(Graph([Op("NEG", [a])]), Graph([Op("SUB", [a, b], None, options("Sub"))]))
+    table.signatureDefs = [_signature("negate", 0, x=0, y=1), _signature("subtract", 1, less=1, more=0, left=2)]
+    data = packed(table)
+    with armnn_py.load(armnn_py.parse(data, signature="subtract")) as model:
+        np.testing.assert_array_equal(model.run({"more": a, "less": b})["left"], a - b)
+    with pytest.warns(UserWarning, match="'negate', 'subtract', and only the first"):
+        np.testing.assert_array_equal(run(data, a)[0], -a)
+    with pytest.raises(InputError, match="It has 'negate', 'subtract'"):
+        armnn_py.parse(data, signature="add")
+    with pytest.raises(InputError, match="ONNX model has no signatures"):
+        armnn_py.parse(model_of("g (float[2] x) => (y) { y = Neg(x) }"), signature="add")
 
 
 def _table(builder, **fields):
