@@ -1,11 +1,11 @@
 """Attention in blocks of queries and keys, with a running softmax, so that the score matrix is never stored."""
 
 from libc.float cimport FLT_MAX
-from libc.math cimport INFINITY, expf
+from libc.math cimport INFINITY, expf, isnan
 
 from armnn_py._ext.step cimport Operand, Step, floats
 from functions cimport exp_of_small
-from simd cimport at_least, first_lanes, lane_max, lane_sum, round_up
+from simd cimport at_least, first_lanes, if_less, lane_max, lane_sum, round_up
 
 include "tile.pxi"
 
@@ -47,22 +47,33 @@ cdef inline void scale_row(const float* x, float* out, Py_ssize_t count, float f
         store_some(out + i, load(x + i) * splat(factor), count - i)
 
 
+cdef inline void hide(float* scores, const float* mask, const float* visible, Py_ssize_t count) noexcept nogil:
+    """Put the mask in the place of each score that is not visible."""
+    cdef Py_ssize_t i
+    cdef vfloat seen
+    for i from 0 <= i < count by LANES:
+        seen = load_some(visible + i, count - i)
+        store(scores + i, if_less(splat(0), seen, load(scores + i), load_some(mask + i, count - i)))
+
+
 cdef class Attention(Step):
-    """Operands are (handle, batch stride, head stride, position stride); the mask's handle may be None.
+    """Operands are (handle, batch stride, head stride, position stride); the two masks' handles may be None.
 
     A task packs one head's keys and values, and takes all of its queries, or some if there are few heads.
     """
 
-    cdef Heads query, key, value, mask, out
+    cdef Heads query, key, value, mask, visible, out
     cdef Operand scratch
     cdef Py_ssize_t heads, heads_per_key, queries, keys, depth, value_depth
     cdef Py_ssize_t task_queries, tasks_per_head, key_floats, value_floats, worker_floats
     cdef float scale
+    cdef bint guarded
 
-    def __init__(self, operands, sizes, Py_ssize_t key_heads, float scale, int threads, scratch):
-        query, key, value, mask, out = operands
+    def __init__(self, operands, sizes, Py_ssize_t key_heads, float scale, bint guarded, int threads, scratch):
+        query, key, value, mask, visible, out = operands
         self.query, self.key, self.value = self.heads_of(query), self.heads_of(key), self.heads_of(value)
-        self.mask, self.out, self.scale = self.heads_of(mask), self.heads_of(out), scale
+        self.mask, self.visible, self.out = self.heads_of(mask), self.heads_of(visible), self.heads_of(out)
+        self.scale, self.guarded = scale, guarded
         batch, self.heads, self.queries, self.keys, self.depth, self.value_depth = sizes
         self.heads_per_key = self.heads // key_heads
         cdef Py_ssize_t every_head = batch * self.heads, parts = 1
@@ -106,6 +117,8 @@ cdef class Attention(Step):
         cdef float totals[QUERIES]
         cdef float before, total, factor
         cdef float* sums = scores + QUERIES * SCORE_PITCH
+        cdef float* line
+        cdef const float* visible
         cdef Py_ssize_t row, key, width, pitch = round_up(self.value_depth, LANES)
         cdef Tiles t
         memset(sums, 0, count * pitch * 4)
@@ -119,9 +132,14 @@ cdef class Attention(Step):
                 t.residual, t.residual_pitch = head_of(&self.mask, batch, head, first) + key, self.mask.position
             multiply_matrix(&t, head_of(&self.query, batch, head, first), self.query.position, count)
             for row in range(count):
-                before = peaks[row]
-                total = exponentiate(scores + row * SCORE_PITCH, width, &peaks[row])
-                if key and peaks[row] != before:
+                line, before = scores + row * SCORE_PITCH, peaks[row]
+                if self.visible.data.base:
+                    visible = head_of(&self.visible, batch, head, first + row) + key
+                    hide(line, head_of(&self.mask, batch, head, first + row) + key, visible, width)
+                total = exponentiate(line, width, &peaks[row])
+                if self.guarded and isnan(total + totals[row]):
+                    memset(line, 0, width * 4)
+                elif key and peaks[row] != before:
                     factor = expf(before - peaks[row])
                     scale_row(sums + row * pitch, sums + row * pitch, pitch, factor)
                     totals[row] *= factor
@@ -131,5 +149,5 @@ cdef class Attention(Step):
             t.residual, t.residual_pitch = sums, pitch
             multiply_matrix(&t, scores, SCORE_PITCH, count)
         for row in range(count):
-            factor = 1 / totals[row] if self.keys else 0
+            factor = 1 / totals[row] if totals[row] > 0 or (self.keys and not self.guarded) else 0
             scale_row(sums + row * pitch, head_of(&self.out, batch, head, first + row), self.value_depth, factor)

@@ -95,6 +95,7 @@ def test_attention_keeps_its_running_softmax_right_over_blocks_of_keys(kernels, 
     mask[::2, : keys // 2] = -np.inf
     out = Fenced(queries, depth)
     operands = [(h, 0, 0, h.pitch) for h in (*map(handle, (query, key, value, mask)), out.handle)]
-    kernels.attention.Attention(operands, (1, 1, queries, keys, depth, depth), 1, 0.3, 2, scratch)()
+    operands.insert(4, (None, 0, 0, 0))
+    kernels.attention.Attention(operands, (1, 1, queries, keys, depth, depth), 1, 0.3, False, 2, scratch)()
     weights = np.exp(query.astype(np.float64) @ key.T * 0.3 + mask)
     assert_close(out.result(), weights / weights.sum(1, keepdims=True) @ value)

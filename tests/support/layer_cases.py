@@ -279,8 +279,8 @@ layer("scalar-index", "Gather", (3, 5, 7), np.array(2, np.int32), axis=1)
 layer("rows", "Reshape", (2, 3, 10), shape=(0, -1, 5))
 
 
-def attention(name, query, key, value, *mask, heads, key_heads=None, scale=0.3):
-    layer(name, "Attention", query, key, value, *mask, heads=heads, key_heads=key_heads or heads, scale=scale)
+def attention(name, *inputs, heads, key_heads=None, scale=0.3, **options):
+    layer(name, "Attention", *inputs, heads=heads, key_heads=key_heads or heads, scale=scale, **options)
 
 
 CAUSAL = np.triu(np.full((70, 70), -np.inf, np.float32), 1)
@@ -294,6 +294,13 @@ attention("cache", (1, 1, 48), (1, 3, 21, 16), (1, 3, 21, 16), (1, 21), heads=3)
 attention("heads-outside", (2, 2, 5, 7), (2, 2, 11, 7), (2, 2, 11, 19), (2, 2, 5, 11), heads=2)
 attention("shared-keys", (2, 5, 32), (2, 2, 6, 8), (2, 6, 16), heads=4, key_heads=2)
 attention("shared-batch", (3, 4, 10), (1, 6, 10), (1, 6, 10), (3, 1, 4, 1), heads=2)
+attention("one-key-for-all-values", (2, 1, 10), (2, 1, 10), (2, 6, 10), (4, 6), heads=2)
+VISIBLE = np.float32(np.arange(330) % 329 > np.arange(3)[:, None] * 150 - 1) * (np.arange(330) % 165 > 0)
+FILLS = np.where(VISIBLE, noise(330), np.float32([[-3], [-np.inf], [-np.inf]]))
+attention("hidden-nan", (1, 3, 6), spoiled(1, 330, 6), (1, 330, 6), FILLS, VISIBLE, heads=1)
+BLIND = np.float32([[0] * 330, [-np.inf] * 330, [0] * 329 + [np.inf], [np.nan] + [0] * 329, [0] * 329 + [np.nan]])
+attention("guarded", (1, 5, 6), (1, 330, 6), (1, 330, 6), BLIND, heads=2, guarded=True)
+attention("guarded-spoiled-values", (1, 5, 6), (1, 330, 6), spoiled(1, 330, 6), BLIND, heads=2, guarded=True)
 
 
 def _pitched(case, arrays, results):

@@ -314,8 +314,9 @@ def attention(g, x, shape):
     if g.chance():
         scores = scores + g.partner([g.pick([1, n]) for n in g.shape(scores)][g.pick([0, 1, 2]) :])
     if g.chance():
-        scores = op.Where(np.tri(shape[-2], dtype=bool), scores, -np.inf)
-    return op.Softmax(scores) @ (operand() if heads else -keys)  # As many values as keys, in every sample.
+        scores = op.Where(np.tri(shape[-2], dtype=bool), scores, g.pick([-np.inf, -2.0]))
+    weights = op.Softmax(scores)
+    return (op.Where(op.IsNaN(weights), 0, weights) if g.chance() else weights) @ operand()
 
 
 MOVERS = [convolution, convolution, convolution, transpose, transpose, reshape, change_rank, shuffle, concat, split]

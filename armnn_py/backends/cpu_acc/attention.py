@@ -38,22 +38,20 @@ class Attention(AccWorkload):
 
     def bind(self, binding: Binding) -> Steps:
         heads, key_heads = binding.attributes["heads"], binding.attributes["key_heads"]
-        (query, key, value), mask, out = binding.inputs[:3], binding.input(3), binding.output
-        keys, depth = map(int, head_shape(key.shape, key_heads)[-2:])
-        steps = []
-        if mask is not None and mask.shape[-1:] != (keys,):
-            rows = scratch_tensor(binding, (*mask.shape[:-1], keys))
-            strides = broadcast_strides(mask, len(rows.shape))
-            steps.append(self.kernels.movement.Copy(mask, 0, strides, rows, 0, rows.strides, rows.shape))
-            mask = rows
-        operands = [
-            _by_head(query, heads),
-            _by_head(key, key_heads),
-            _by_head(value, key_heads),
-            _Heads(mask, *broadcast_strides(mask, 4)[:3]) if mask else _Heads(None),
-            _by_head(out, heads),
-        ]
+        (query, key, value), out = binding.inputs[:3], binding.output
+        keys, depth = int(head_shape(value.shape, key_heads)[2]), int(head_shape(key.shape, key_heads)[3])
+        steps, masks = [], [_Heads(None), _Heads(None)]  # The mask, and which scores are visible.
+        for index, mask in enumerate(binding.inputs[3:]):
+            if mask.shape[-1:] != (keys,):
+                rows = scratch_tensor(binding, (*mask.shape[:-1], keys))
+                strides = broadcast_strides(mask, len(rows.shape))
+                steps.append(self.kernels.movement.Copy(mask, 0, strides, rows, 0, rows.strides, rows.shape))
+                mask = rows
+            masks[index] = _Heads(mask, *broadcast_strides(mask, 4)[:3])
+        operands = [_by_head(query, heads), _by_head(key, key_heads), _by_head(value, key_heads), *masks]
         sizes = out.shape[0], heads, out.shape[1], keys, depth, out.shape[2] // heads
-        scale = binding.attributes["scale"]
-        attend = self.kernels.attention.Attention(operands, sizes, key_heads, scale, binding.threads, binding.scratch)
+        options = key_heads, binding.attributes["scale"], binding.attributes["guarded"]
+        attend = self.kernels.attention.Attention(
+            [*operands, _by_head(out, heads)], sizes, *options, binding.threads, binding.scratch
+        )
         return [*steps, attend]

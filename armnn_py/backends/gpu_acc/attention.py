@@ -42,10 +42,11 @@ class Attention(GpuWorkload):
 
     def __init__(self, layer: Layer, stream: Stream) -> None:
         super().__init__(layer, stream)
-        inputs = {name: t.info for name, t in zip(("q", "k", "v", "mask"), layer.inputs, strict=False) if t}
+        inputs = {name: t.info for name, t in zip(("q", "k", "v", "mask", "visible"), layer.inputs, strict=False) if t}
         macros = _blocking(layer, stream.device) or {}
         tensors = {"y": layer.output.info, **inputs}
-        self.programs = [Program.of("attention", tensors, None, MASKED="mask" in inputs, **macros)]
+        macros |= {"MASKED": "mask" in inputs, "HIDING": "visible" in inputs, "GUARDED": layer.attributes["guarded"]}
+        self.programs = [Program.of("attention", tensors, None, **macros)]
         self.may_copy(layer.output.info)
 
     def record(self, commands: Commands, binding: Binding) -> None:
@@ -58,10 +59,9 @@ class Attention(GpuWorkload):
 
         y, counts = by_head(View.of(binding.output), heads), (heads, key_heads, key_heads)
         q, k, v = (commands.aligned(by_head(View.of(x), n)) for x, n in zip(binding.inputs, counts, strict=False))
-        queries, keys = y.shape[2], k.shape[2]
-        views = [y, q.broadcast((*y.shape[:3], q.shape[3])), k, v]
-        if mask := binding.input(3):
-            views.append(View.of(mask).broadcast((batch, heads, queries, keys)))
+        queries, keys = y.shape[2], v.shape[2]
+        views = [y, q.broadcast((*y.shape[:3], q.shape[3])), k.broadcast((*v.shape[:3], k.shape[3])), v]
+        views += [View.of(mask).broadcast((batch, heads, queries, keys)) for mask in binding.inputs[3:]]
         blocks = pieces(queries, self.stream.device.group // _LANES)
         sizes = {"queries": queries, "keys": keys, "value_depth": y.shape[3], "scale": binding.attributes["scale"]}
         sizes |= {"query_blocks": blocks, "heads": heads, "heads_per_key": heads // key_heads}

@@ -11,7 +11,7 @@ from armnn_py.optimizer.passes.broadcasts import compute_before_expand, compute_
 from armnn_py.optimizer.passes.composites import expand_composite
 from armnn_py.optimizer.passes.constants import ConstantFolder
 from armnn_py.optimizer.passes.duplicates import DuplicateFinder
-from armnn_py.optimizer.passes.heads import fix_head_count
+from armnn_py.optimizer.passes.heads import HeadCounter
 from armnn_py.optimizer.passes.layout import sink_transpose
 from armnn_py.optimizer.passes.no_ops import drop_no_op
 from armnn_py.optimizer.passes.normalization import find_keras_layer_norm, find_layer_norm
@@ -37,7 +37,7 @@ def run_common_passes(network: Network) -> Network:
     folds = (fold_into_producer, fold_into_reader, fold_pad, unflatten_mat_mul, reshape_before_transpose)
 
     network = fuse_quantized_groups(network)
-    network = rewrite(network, expand_composite, fix_head_count, *tidy, DuplicateFinder(), settle=True)
+    network = rewrite(network, expand_composite, HeadCounter(network), *tidy, DuplicateFinder(), settle=True)
     network = rewrite(network, *tidy, compute_before_expand, *patterns, merge_scalars, settle=True)
     network = rewrite(network, *tidy, *layout, DuplicateFinder(), settle=True)
     network = rewrite(network, *tidy, *patterns, *folds, find_attention, join_heads, DuplicateFinder(), settle=True)

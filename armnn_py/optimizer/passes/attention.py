@@ -1,27 +1,19 @@
 """Softmax(scale * q @ k.T + mask) @ v becomes one Attention layer, so that the scores need never be stored.
 
-The scale may be spread over the queries, the keys and the scores. The mask may be added, or put in by Where with a
-fill that swamps any score. Operands that were split into heads just for this are taken from before the split.
-PyTorch's guard Where(IsNaN(p), 0, p) is there for queries that may see no key: those give zeros, as before, while a
-NaN among the queries or keys now shows in the result.
-
-Two spellings that no exporter writes are not told apart from it: a NaN score behind a Where mask stays NaN, and a mask
-that stretches a single key over several values, while their number is open, is an error at run time.
+The scale may be spread over the queries, the keys and the scores. The mask may be added, or put in by Where. Operands
+that were split into heads just for this are taken from before the split. PyTorch's guard Where(IsNaN(p), 0, p)
+becomes an attribute, and a guard with one condition for each query moves behind the layer.
 
 Nothing happens if another layer reads the scores or the probabilities, or if the number of heads is open.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from armnn_py.graph import Layer, Replacement, Rewriter, Tensor, constant
+from armnn_py.graph import Dim, Layer, Replacement, Rewriter, Tensor, constant
 from armnn_py.graph.dims import is_fixed
-from armnn_py.ops.elementwise import equal, where
+from armnn_py.ops.elementwise import cast, where
 from armnn_py.ops.linear import attention
 from armnn_py.ops.movement import transpose
-from armnn_py.ops.reduction import reduce_max
 from armnn_py.ops.shapes import reshape, squeeze, unsqueeze
 from armnn_py.optimizer.passes.matching import as_line, is_real, scalar
 from armnn_py.optimizer.passes.reshapes import reshape_behind
@@ -34,7 +26,6 @@ from armnn_py.optimizer.passes.transposes import (
     transposed,
 )
 
-_SWAMPING = -1e30  # Adding a score to anything lower leaves it as it is.
 _HEADS_INSIDE = (0, 2, 1, 3)
 
 
@@ -47,8 +38,18 @@ class Operand:
     scale: float
 
     @property
-    def heads(self) -> object:
+    def heads(self) -> Dim:
         return self.base.shape[self.order[1]] if len(self.order) == 4 else 1
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """Where(visible, scale * product, 0) + mask"""
+
+    product: Layer
+    scale: float = 1.0
+    mask: Tensor | None = None
+    visible: Tensor | None = None
 
 
 def find_attention(layer: Layer, rewriter: Rewriter) -> Replacement:
@@ -60,33 +61,25 @@ def find_attention(layer: Layer, rewriter: Rewriter) -> Replacement:
         return None
     if softmax.attributes["axis"] not in (-1, rank - 1):
         return None
-    if not (scores := _scores(softmax.input(0), rewriter)) or scores[0].output.rank != rank:
+    if not (scores := _scores(softmax.input(0), rewriter)) or (product := scores.product).output.rank != rank:
         return None
-    product, scale, mask = scores
     straight, swapped = tuple(range(rank)), (*range(rank - 2), rank - 1, rank - 2)
     query, key = _operand(product.input(0), straight, rewriter), _operand(product.input(1), swapped, rewriter)
     value = _operand(layer.input(1), straight, rewriter, scaled=False)
-    heads, key_heads, depth = query.heads, key.heads, layer.output.shape[-1]
-    if (
-        not isinstance(heads, int)
-        or not isinstance(depth, int)
-        or key_heads not in (1, heads)
-        or value.heads != key_heads
-    ):
+    heads, depth = query.heads, layer.output.shape[-1]
+    if not is_fixed((heads, depth, product.input(0).shape[-1])) or not value.heads == key.heads in (1, heads):
         return None
-    if not isinstance(product.input(0).shape[-1], int) or any(0 in t.shape for t in (*product.operands, layer.output)):
-        return None
-    if rank == 4 and softmax.output.shape[1] != heads:
+    if any(0 in t.shape for t in (*product.operands, layer.output)) or (rank == 4 and softmax.output.shape[1] != heads):
         return None
     if heads > 1 and (shared := _before_repeat(key, rewriter)) and (values := _before_repeat(value, rewriter)):
         key, value = (shared, values) if shared.heads == values.heads else (key, value)
-    blind = guard and guard.input(0)
-    if guard and rewriter.producer(blind, "IsNaN"):
-        blind = equal(reduce_max(mask, axes=(-1,)), -math.inf) if mask and not _is_finite(mask, rewriter) else None
-    if mask and rank == mask.rank == 3:
-        mask = unsqueeze(mask, axes=(1,))
     operands = [_arranged(operand, rewriter) for operand in (query, key, value)]
-    y = attention(*operands, mask, heads=heads, key_heads=key.heads, scale=scale * query.scale * key.scale)
+    masks = [scores.mask, scores.visible and cast(scores.visible, to=layer.output.dtype)]
+    masks = [unsqueeze(mask, axes=(1,)) if mask and rank == mask.rank == 3 else mask for mask in masks]
+    guarded = guard is not None and _tests_for_nan(guard, rewriter)
+    scale = scores.scale * query.scale * key.scale
+    y = attention(*operands, *masks, heads=heads, key_heads=key.heads, scale=scale, guarded=guarded)
+    blind = guard.input(0) if guard and not guarded else None
     if rank == 3:
         return where(blind, 0, y) if blind else y
     y = reshape(y, shape=(0, 0, heads, depth))
@@ -118,35 +111,36 @@ def _guard(tensor: Tensor, rewriter: Rewriter) -> Layer | None:
     guard = rewriter.sole(tensor, "Where")
     if not guard or scalar(guard.input(1)) != 0 or not _keeps_sizes(weights := guard.input(2), tensor):
         return None
-    if test := rewriter.producer(guard.input(0), "IsNaN"):
-        is_private = test.input(0) is weights and rewriter.uses[weights] == 2 and rewriter.sole(test.output)
-        return guard if is_private else None
+    if _tests_for_nan(guard, rewriter):
+        return guard if rewriter.uses[weights] == 2 and rewriter.sole(guard.input(0)) else None
     return guard if guard.input(0).shape[-1:] == (1,) and rewriter.sole(weights) else None
 
 
-def _scores(tensor: Tensor, rewriter: Rewriter, depth: int = 4) -> tuple[Layer, float, Tensor | None] | None:
-    """(product, scale, mask), if `tensor` is scale * product + mask."""
+def _tests_for_nan(guard: Layer, rewriter: Rewriter) -> bool:
+    test = rewriter.producer(guard.input(0), "IsNaN")
+    return test is not None and test.input(0) is guard.input(2)
+
+
+def _scores(tensor: Tensor, rewriter: Rewriter, depth: int = 4) -> Scores | None:
     if not (layer := rewriter.sole(tensor)) or not is_real(layer):
         return None
     if _is_plain_product(layer):
-        return layer, 1.0, None
+        return Scores(layer)
     if not depth or not tensor.shape:
         return None
     if (line := as_line(layer)) and not line.offset:
         inner = _scores(line.base, rewriter, depth - 1)
-        return inner and (inner[0], inner[1] * line.slope, inner[2] and inner[2] * line.slope)
+        return inner and replace(inner, scale=inner.scale * line.slope, mask=inner.mask and inner.mask * line.slope)
     for side in {"Add": (0, 1), "Where": (1, 2)}.get(layer.op, ()):
-        if layer.op == "Where" and not (scalar(layer.input(3 - side)) or 0) <= _SWAMPING:
-            continue
         x = layer.input(side)
         if not _keeps_sizes(x, tensor) or not (inner := _scores(x, rewriter, depth - 1)):
             continue
         if layer.op == "Add":
             mask = layer.input(1 - side)
-            return inner[0], inner[1], inner[2] + mask if inner[2] else mask
-        choices = [layer.input(1), layer.input(2)]
-        choices[side - 1] = inner[2] or constant(0, tensor.dtype)
-        return inner[0], inner[1], where(layer.input(0), *choices)
+            return replace(inner, mask=inner.mask + mask if inner.mask else mask)
+        visible, fill = layer.input(0) if side == 1 else ~layer.input(0), layer.input(3 - side)
+        mask = where(visible, inner.mask or constant(0, tensor.dtype), fill)
+        return replace(inner, mask=mask, visible=visible & inner.visible if inner.visible else visible)
     return None
 
 
@@ -186,9 +180,3 @@ def _arranged(operand: Operand, rewriter: Rewriter) -> Tensor:
     if len(order) == 4 and moves_only_ones(x.shape, inside := composed(order, _HEADS_INSIDE)):
         return reshape(transposed(x, inside, rewriter), shape=(0, 0, x.shape[order[1]] * x.shape[order[3]]))
     return transposed(x, order, rewriter)
-
-
-def _is_finite(mask: Tensor, rewriter: Rewriter) -> bool:
-    choice = rewriter.producer(mask, "Where")
-    parts = choice.operands[1:] if choice else [mask]
-    return all(part.value is not None and np.isfinite(part.value).all() for part in parts)

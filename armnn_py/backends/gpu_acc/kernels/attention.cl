@@ -1,5 +1,5 @@
 // softmax(scale * q @ k.T + mask) @ v without storing the scores. q, k, v and y are [batch, heads, length, depth],
-// the first three in aligned quads, and the mask is [batch, heads, queries, keys].
+// the first three in aligned quads, and mask and visible are [batch, heads, queries, keys].
 //
 // A work-group takes QUERIES queries of one head through the keys, KEYS at a time, and rescales its sums whenever
 // it meets a larger score. LANES work-items share a query: first its scores, then its output's depth.
@@ -15,6 +15,7 @@ typedef struct {
 #define SCORES (KEYS / LANES)
 #define OUTPUTS ((VALUE_QUADS + LANES - 1) / LANES)
 #define PITCH (DEPTH_QUADS | 1)  // Odd, so that the lanes' rows lie in different banks.
+#define WEIGHT(x) (GUARDED ? fmax(x, 0.0f) : (x))  // fmax drops a NaN, which only the total then keeps.
 #define AT(x, head, line) (batch * x.strides[0] + (head) * x.strides[1] + (line) * x.strides[2])
 
 // Rows of a tensor into local memory. Those beyond `count` become zeros.
@@ -58,15 +59,22 @@ KERNEL(compute, GROUP) {
             }
         }
         UNROLLED for (int n = 0; n < SCORES; n++) {
+#if HIDING
+            const int key = min(first_key + lane + n * LANES, s.keys - 1);
+            if (!(visible_load(AT(visible, head, min(query, s.queries - 1)) + key * visible.step) > 0)) scores[n] = 0;
+#endif
             scores[n] = first_key + lane + n * LANES < s.keys ? scores[n] * s.scale + masks[n] : -INFINITY;
             own_largest = fmax(own_largest, scores[n]);
         }
         lanes[own][lane] = own_largest;
         barrier(CLK_LOCAL_MEM_FENCE);
         UNROLLED for (int n = 0; n < LANES; n++) own_largest = fmax(own_largest, lanes[own][n]);
-        const float shrink = exp(largest - own_largest);
+        const float shrink = WEIGHT(exp(largest - own_largest));
         largest = own_largest, total *= shrink;
-        UNROLLED for (int n = 0; n < SCORES; n++) total += powers[own][lane + n * LANES] = exp(scores[n] - largest);
+        UNROLLED for (int n = 0; n < SCORES; n++) {
+            const float power = exp(scores[n] - largest);
+            total += power, powers[own][lane + n * LANES] = WEIGHT(power);
+        }
         barrier(CLK_LOCAL_MEM_FENCE);
         UNROLLED for (int n = 0; n < OUTPUTS; n++) sums[n] *= shrink;
         _Pragma("unroll 16") for (int key = 0; key < KEYS; key++) {
@@ -82,7 +90,7 @@ KERNEL(compute, GROUP) {
     UNROLLED for (int n = 0; n < LANES; n++) total += lanes[own][n];
     UNROLLED for (int n = 0; n < OUTPUTS; n++) {
         const int column = (lane + n * LANES) * 4;
-        const float4 result = s.keys ? sums[n] / total : sums[n];
+        const float4 result = total > 0 || (!GUARDED && s.keys > 0) ? sums[n] / total : sums[n] * 0;
         if (query < s.queries && column < s.value_depth) {
             STORE4(y, AT(y, head, query) + column, s.value_depth - column, result)
         }
