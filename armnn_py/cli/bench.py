@@ -3,77 +3,84 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from armnn_py.cli import documents
 from armnn_py.cli.options import Json, Options, takes_options
 from armnn_py.cli.printing import print_feed, print_profile
-from armnn_py.cli.text import ProgressBar, duration, heading, print_json, print_table, say, size, to_json
+from armnn_py.cli.terminal import ProgressBar, heading, print_table, say
+from armnn_py.cli.text import duration, size
 from armnn_py.events import Event
-from armnn_py.inspection import Latency, Profile, Profiler, chrome_trace, latency, placement
-from armnn_py.model import Model
+from armnn_py.inspection import Profile, Profiler, chrome_trace, latency, listed_backends, placement
 from armnn_py.parsers import parse
 
 _ROUNDS = 5  # The lists take turns, so that a change in the machine's load falls on all of them.
 _MOST_RECORDED_RUNS = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    backends: tuple[str, ...]
-    """Those of the list that are available."""
-    threads: int
-    load_seconds: float
-    first_run_seconds: float
-    """It includes planning, and acquiring the working memory."""
-    latency: Latency
-    weight_bytes: int
-    working_bytes: int
-    profile: Profile | None
-
-
-@dataclass(slots=True)
 class _Entrant:
-    model: Model
-    inputs: dict[str, Any]
-    load_seconds: float
-    first_run_seconds: float = 0
-    times: list[float] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    """The model on one list of backends, and what is measured of it."""
+
+    def __init__(self, options: Options, backends: Sequence[str], inputs: dict[str, Any]) -> None:
+        started = time.perf_counter()
+        self.model, self._inputs = options.load(backends), inputs
+        self.load_seconds = time.perf_counter() - started
+        self.title = ",".join(self.model.loaded.optimized.backends)
+        self.first_run_seconds = 0.0
+        """It includes planning, and acquiring the working memory."""
+        self.times: list[float] = []
+        self.events: list[Event] = []
 
     def timed_run(self) -> float:
         started = time.perf_counter()
-        self.model.run(self.inputs)
+        self.model.run(self._inputs)
         return time.perf_counter() - started
+
+    def warm_up(self, runs: int) -> None:
+        self.first_run_seconds = self.timed_run()
+        for _ in range(runs):
+            self.timed_run()
 
     def record(self) -> None:
         """Runs of their own, since watching costs a little time."""
         with self.model.record() as self.events:
             for _ in range(min(len(self.times), _MOST_RECORDED_RUNS)):
-                self.model.run(self.inputs)
+                self.timed_run()
 
-    def result(self, profiled: bool) -> Result:
+    def profile(self) -> Profile:
+        return Profiler(self.events).report(placement(self.model.loaded))
+
+    def document(self, profiled: bool) -> documents.Document:
         loaded = self.model.loaded
-        return Result(
-            tuple(loaded.optimized.backends),
-            loaded.resources.threads,
-            self.load_seconds,
-            self.first_run_seconds,
-            latency(self.times),
-            loaded.resources.weight_bytes,
-            loaded.working_bytes,
-            Profiler(self.events).report(placement(loaded)) if profiled else None,
-        )
+        return {
+            "backends": documents.backends(listed_backends(loaded.optimized)),
+            "threads": loaded.resources.threads,
+            "load_seconds": self.load_seconds,
+            "first_run_seconds": self.first_run_seconds,
+            **documents.latency(latency(self.times)),
+            "weight_bytes": loaded.resources.weight_bytes,
+            "working_bytes": loaded.working_bytes,
+            "profile": documents.profile(self.profile()) if profiled else None,
+        }
+
+    def column(self) -> dict[str, str]:
+        loaded, spread = self.model.loaded, latency(self.times)
+        times = {"median": spread.p50, "90th percentile": spread.p90, "99th percentile": spread.p99}
+        times |= {"fastest": spread.min, "slowest": spread.max, "mean": spread.mean}
+        times |= {"load": self.load_seconds, "first run": self.first_run_seconds}
+        column = {name: duration(value) for name, value in times.items()}
+        column |= {"weights": size(loaded.resources.weight_bytes), "working memory": size(loaded.working_bytes)}
+        return column | {"runs": f"{spread.runs:,}", "threads": str(loaded.resources.threads)}
 
 
 @takes_options
 def bench(
     options: Options,
     runs: Annotated[int | None, Option(min=1, metavar="N", help="Time this many runs, however long they take.")] = None,
-    seconds: Annotated[float, Option(min=0, max=86400, help="Otherwise, time each list for about this long.")] = 2,
+    seconds: Annotated[float, Option(min=0, max=86400, metavar="S", help="Else time each list for this long.")] = 2,
     warmup: Annotated[int, Option(min=0, metavar="N", help="Runs that are not timed, after the first.")] = 2,
     profile: Annotated[bool, Option("--profile", help="Add a table of the time by layer.")] = False,
     trace: Annotated[Path | None, Option(metavar="FILE.json", help="Write a Chrome trace, for Perfetto.")] = None,
@@ -84,25 +91,22 @@ def bench(
     with ExitStack() as stack:
         entrants = []
         for backends in options.backend_lists():
-            started = time.perf_counter()
-            model = stack.enter_context(options.load(backends))
-            entrants.append(entrant := _Entrant(model, feed.arrays, time.perf_counter() - started))
-            entrant.first_run_seconds, *_ = [entrant.timed_run() for _ in range(1 + warmup)]
+            entrants.append(entrant := _Entrant(options, backends, feed.arrays))
+            stack.enter_context(entrant.model)
+            entrant.warm_up(warmup)
         _race(entrants, runs, seconds)
         for entrant in entrants if profile or trace else ():
             entrant.record()
-        results = [entrant.result(profile) for entrant in entrants]
+        if json:
+            results = [entrant.document(profile) for entrant in entrants]
+            documents.print_json({"model": options.path, "inputs": documents.inputs(feed), "results": results})
+        else:
+            print_feed(feed)
+            _print_results(options.path.name, entrants, profile)
         if trace:
-            titles = [f"{number}: {','.join(result.backends)}" for number, result in enumerate(results, 1)]
-            recordings = [(placement(entrant.model.loaded), entrant.events) for entrant in entrants]
-            trace.write_text(to_json(chrome_trace(dict(zip(titles, recordings, strict=True)))))
-    if json:
-        print_json({"model": options.path, "inputs": feed.notes, "results": results})
-        return
-    print_feed(feed)
-    _print_results(options.path.name, results)
-    if trace:
-        say(f"Wrote {trace}, which Perfetto opens.")
+            recordings = {f"{n}: {x.title}": (placement(x.model.loaded), x.events) for n, x in enumerate(entrants, 1)}
+            trace.write_text(documents.to_json(chrome_trace(recordings)))
+            say(f"Wrote {trace}, which Perfetto opens.", error=json)
 
 
 def _race(entrants: Sequence[_Entrant], runs: int | None, seconds: float) -> None:
@@ -118,22 +122,13 @@ def _race(entrants: Sequence[_Entrant], runs: int | None, seconds: float) -> Non
             progress(round, _ROUNDS)
 
 
-def _print_results(title: str, results: Sequence[Result]) -> None:
+def _print_results(title: str, entrants: Sequence[_Entrant], profiled: bool) -> None:
     heading(title)
-    columns = []
-    for result in results:
-        spread = result.latency
-        times = {"median": spread.p50, "90th percentile": spread.p90, "99th percentile": spread.p99}
-        times |= {"fastest": spread.min, "slowest": spread.max, "mean": spread.mean}
-        times |= {"load": result.load_seconds, "first run": result.first_run_seconds}
-        column = {name: duration(value) for name, value in times.items()}
-        column |= {"weights": size(result.weight_bytes), "working memory": size(result.working_bytes)}
-        column |= {"runs": f"{spread.runs:,}", "threads": str(result.threads)}
-        if len(results) > 1:
-            column["speed"] = f"{results[0].latency.p50 / spread.p50:.3g}x"
-        columns.append(column)
-    titles = [f">{','.join(result.backends)}" for result in results]
-    print_table(["", *titles], [[name, *(column[name] for column in columns)] for name in columns[0]])
-    for result in results:
-        if result.profile:
-            print_profile(result.profile, ",".join(result.backends))
+    columns = [entrant.column() for entrant in entrants]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    if len(entrants) > 1:
+        medians = [latency(entrant.times).p50 for entrant in entrants]
+        rows.append(["speed", *(f"{medians[0] / median:.3g}x" for median in medians)])
+    print_table(["", *(f">{entrant.title}" for entrant in entrants)], rows)
+    for entrant in entrants if profiled else ():
+        print_profile(entrant.profile(), entrant.title)

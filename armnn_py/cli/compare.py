@@ -4,14 +4,13 @@ from typing import Annotated
 
 import typer
 
-from armnn_py import inspection
+from armnn_py.cli import documents
 from armnn_py.cli.options import Json, Options, takes_options
 from armnn_py.cli.printing import print_comparison, print_feed
-from armnn_py.cli.text import FINDINGS, ProgressBar, print_json
+from armnn_py.cli.terminal import FINDINGS, ProgressBar
 from armnn_py.errors import InputError
+from armnn_py.inspection.comparison import REFERENCE
 from armnn_py.parsers import parse
-
-_REFERENCE = ["CpuRef"]
 
 
 @takes_options
@@ -19,7 +18,11 @@ def compare(
     options: Options,
     tolerance: Annotated[
         float | None,
-        typer.Option(min=0, help="The largest own error, as a share of a tensor's largest value: 0.001; fp16: 0.02."),
+        typer.Option(
+            min=0,
+            metavar="SHARE",
+            help="The largest own error, over a tensor's largest value. The default is 0.001; with --fp16, 0.02.",
+        ),
     ] = None,
     json: Json = False,
 ) -> None:
@@ -30,22 +33,16 @@ def compare(
 
     The exit code is 3 if a layer is wrong.
     """
-    backends, reference, *others = [*options.backend_lists(), _REFERENCE]
+    backends, reference, *others = [*options.backend_lists(), list(REFERENCE)]
     if len(others) > 1:
         raise InputError("compare takes --backends at most twice: the list to test, then the reference.")
     network = parse(options.path)
     feed = options.feed(network)
-    arguments = options.load_arguments(backends + reference)
-    arguments["backends"] = backends
-    with ProgressBar("Comparing") as progress:
-        result = inspection.compare(
-            network, feed.arrays, reference=reference, tolerance=tolerance, progress=progress, **arguments
-        )
+    with ProgressBar("Tuning") as tuning, ProgressBar("Comparing") as progress:
+        tested = options.optimize(network, backends, progress=tuning)
+        result = options.compare(network, tested, feed.arrays, reference, progress, tolerance)
     if json:
-        parts = {
-            name: getattr(result, name) for name in ("backends", "reference", "tolerance", "first_wrong", "layers")
-        }
-        print_json({"model": options.path, **parts})
+        documents.print_json({"model": options.path, "inputs": documents.inputs(feed), **documents.comparison(result)})
     else:
         print_feed(feed)
         print_comparison(result)

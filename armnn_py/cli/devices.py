@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from armnn_py.backends import backend_registry
+from armnn_py.cli import documents
 from armnn_py.cli.options import Json, Options
-from armnn_py.cli.text import print_json, say
+from armnn_py.cli.terminal import say
 from armnn_py.inspection import available_backends
 from armnn_py.runtime.threads import default_threads
 
@@ -18,7 +19,7 @@ def devices(
     """List each backend and what it runs on, or why it is not available."""
     reports = available_backends(Options(device=device).backend_options(backend_registry.ids()))
     if json:
-        print_json({"backends": reports, "threads": default_threads()})
+        documents.print_json({"backends": documents.backends(reports), "threads": default_threads()})
         return
     for report in reports:
         say(report.id + ": not available" * (not report.available), bold=True)

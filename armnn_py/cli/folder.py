@@ -1,5 +1,6 @@
 """`armnn run MODEL FOLDER --output results.jsonl`."""
 
+import os
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -9,10 +10,12 @@ from typing import Any
 import typer
 
 from armnn_py.cli.cluster import on_cluster
+from armnn_py.cli.documents import print_json
 from armnn_py.cli.job import Job, Worker
 from armnn_py.cli.journal import Journal
 from armnn_py.cli.options import Options
-from armnn_py.cli.text import FINDINGS, ProgressBar, complain, counted, print_json, say
+from armnn_py.cli.terminal import FINDINGS, ProgressBar, complain, say
+from armnn_py.cli.text import counted
 from armnn_py.errors import InputError
 from armnn_py.inputs import Detail
 
@@ -20,7 +23,7 @@ _MOST_ERRORS_SHOWN = 5
 
 
 def run_folder(options: Options, output: Path | None, detail: Detail, scheduler: str | None, json: bool) -> None:
-    if output is None or output.suffix.lower() == ".npz":
+    if output is None or output.suffix.lower() != ".jsonl":
         raise InputError("The results of a folder go into a file of JSON lines: add --output results.jsonl.")
     job = _job(options, detail)
     own = {path.resolve() for path in (output, options.path, options.labels) if path}
@@ -38,7 +41,8 @@ def run_folder(options: Options, output: Path | None, detail: Detail, scheduler:
                     progress(done, len(names))
     errors = {name: error for name in names if (error := journal.done[name])}
     if json:
-        print_json({"output": output, "files": len(names), "done_earlier": earlier, "failed": len(errors)})
+        counts = {"files": len(names), "done_earlier": earlier, "failed": len(errors)}
+        print_json({"model": options.path, "output": output, **counts})
     else:
         for name in list(errors)[:_MOST_ERRORS_SHOWN]:
             complain("Warning", f"{name}: {errors[name]}")
@@ -50,7 +54,7 @@ def run_folder(options: Options, output: Path | None, detail: Detail, scheduler:
 
 def _job(options: Options, detail: Detail) -> Job:
     """With absolute paths, since a cluster's workers start in other folders."""
-    folder, *others = sorted(options.inputs or (), key=lambda argument: not Path(argument).is_dir())
+    folder, *others = sorted(options.inputs or (), key=lambda argument: not os.path.isdir(argument))
     constants = []
     for argument in others:
         name, _, value = argument.partition("=")
@@ -58,9 +62,8 @@ def _job(options: Options, detail: Detail) -> Job:
             raise InputError(f"Give one folder, and any other inputs as NAME=FILE or NAME=NUMBER, not {argument!r}.")
         constants.append(f"{name}={Path(value).resolve()}" if Path(value).exists() else argument)
     labels = options.labels and options.labels.absolute()
-    return Job(
-        replace(options, model=options.path.absolute(), labels=labels, inputs=constants), Path(folder).resolve(), detail
-    )
+    options = replace(options, model=options.path.absolute(), labels=labels, inputs=constants)
+    return Job(options, Path(folder).resolve(), detail)
 
 
 def _here(worker: Worker, names: Sequence[str]) -> Generator[dict[str, Any]]:

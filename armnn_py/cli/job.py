@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from armnn_py.cli import documents
 from armnn_py.cli.options import Options
-from armnn_py.cli.text import to_json
 from armnn_py.errors import InputError, ParseError, RunError
 from armnn_py.inputs import Detail, OptionError, summarize
 
@@ -33,11 +33,18 @@ class Job:
         return sorted(path.relative_to(self.folder).as_posix() for path in paths)
 
     def fingerprint(self) -> str:
-        """Of all that gives the results their meaning. Backends and threads may change between attempts."""
+        """Of all that gives the results their meaning. Backends and threads may change between attempts.
+
+        It is part of the journal's format: if it is made in another way, no earlier job can resume.
+        """
         options = self.options
-        contents = [_digest(path) for path in (options.path, options.labels) if path]
-        facts = [contents, self.folder, options.inputs, options.shapes, options.pictures, options.fp16, self.detail]
-        return hashlib.sha256(to_json(facts).encode()).hexdigest()[:16]
+        facts = [
+            [_digest(path) for path in (options.path, options.labels) if path],
+            [self.folder, options.inputs, options.shapes, options.fp16],
+            [options.mean, options.std, options.bgr, options.fit],
+            [self.detail.top, self.detail.all_values],
+        ]
+        return hashlib.sha256(documents.to_json(facts).encode()).hexdigest()[:16]
 
 
 def _digest(path: Path) -> str:
@@ -72,4 +79,5 @@ class Worker:
             raise
         except (InputError, RunError) as fault:
             return {"file": name, "error": str(fault)}
-        return {"file": name, "outputs": summarize(outputs, self.model.outputs, self._labels, self._job.detail)}
+        summaries = summarize(outputs, self.model.outputs, self._labels, self._job.detail)
+        return {"file": name, "outputs": documents.outputs(summaries)}

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-from armnn_py.cli.text import to_json
+from armnn_py.cli.documents import to_json
 from armnn_py.errors import InputError
 
 FORMAT = 1

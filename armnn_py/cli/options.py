@@ -13,17 +13,20 @@ from typer import Argument, Option
 
 from armnn_py import example
 from armnn_py.backends import DEFAULT_BACKENDS, backend_registry
-from armnn_py.cli.text import ProgressBar
+from armnn_py.cli.terminal import ProgressBar
 from armnn_py.errors import BackendError, InputError
 from armnn_py.graph import Network
 from armnn_py.inputs import Feed, Fit, Labels, PictureOptions, make_feed, model_labels, read_labels
+from armnn_py.inspection.comparison import HALF_TOLERANCE, TOLERANCE, Comparison, compare
 from armnn_py.model import Model, load
+from armnn_py.optimizer import OptimizedNetwork, optimize
 
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 
 
-def _option(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
-    return Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+def _option(panel: str, help: str, metavar: str | None = None, switch: str | None = None) -> Any:
+    """Naming a `switch` keeps Typer from adding its opposite, such as --no-bgr."""
+    return Option(*filter(None, [switch]), help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
 _backend = functools.partial(_option, "Backends")
@@ -43,13 +46,13 @@ class Options:
     threads: Annotated[int | None, _backend("The default is one for each processor.", "N")] = None
     pin: Annotated[list[str] | None, _backend("Fix layers by name or operator; * matches.", "PATTERN=BACKEND")] = None
     device: Annotated[str | None, _backend("A number from `armnn devices`, or part of a name.", "DEVICE")] = None
-    fp16: Annotated[bool, _backend("Store floats in half precision where a backend can.", None, "--fp16")] = False
-    tune: Annotated[bool, _backend("Search for the device's best tiles, and keep them.", None, "--tune")] = False
+    fp16: Annotated[bool, _backend("Use half precision where a backend can.", switch="--fp16")] = False
+    tune: Annotated[bool, _backend("Find the device's best tiles, and keep them.", switch="--tune")] = False
     shape: Annotated[list[str] | None, _input("Size an input, or one named dimension.", "NAME=1x3x224x224")] = None
     labels: Annotated[Path | None, _input("The names of the classes, one on each line.", "FILE")] = None
     mean: Annotated[str | None, _input("Subtract this from pixels of 0 to 255.", "M[,M,M]")] = None
     std: Annotated[str | None, _input("Then divide by this.", "S[,S,S]")] = None
-    bgr: Annotated[bool, _input("Give the channels as blue, green, red.", None, "--bgr")] = False
+    bgr: Annotated[bool, _input("Give the channels as blue, green, red.", switch="--bgr")] = False
     fit: Annotated[Fit, _input("How a picture gets the input's proportions. The default is stretch.")] = "stretch"
     seed: Annotated[int, Option(help="For made-up inputs.", min=0, metavar="N", rich_help_panel="Inputs")] = 0
 
@@ -57,13 +60,15 @@ class Options:
     def path(self) -> Path:
         return self.model or example.MODEL
 
-    def backend_lists(self, default: Sequence[str] = DEFAULT_BACKENDS) -> list[list[str]]:
+    def backend_lists(self) -> list[list[str]]:
         """One for each use of --backends."""
         lists = [[id.strip() for id in text.split(",") if id.strip()] for text in self.backends or ()]
-        return lists or [list(default)]
+        if [] in lists:
+            raise InputError(f"--backends takes ids with commas between. Known: {', '.join(backend_registry.ids())}.")
+        return lists or [list(DEFAULT_BACKENDS)]
 
-    def backend_list(self, default: Sequence[str] = DEFAULT_BACKENDS) -> list[str]:
-        first, *others = self.backend_lists(default)
+    def backend_list(self) -> list[str]:
+        first, *others = self.backend_lists()
         if others:
             raise InputError(f"Give --backends once, with commas: --backends {','.join(self.backends or ())}.")
         return first
@@ -75,7 +80,7 @@ class Options:
         if not wishes:
             return {}
         # The lists of all of a command's --backends count, so that a GPU can be timed beside the CPU.
-        listed = {id: _option_names(id) for ids in (backends, *self.backend_lists(())) for id in ids}
+        listed = {id: _option_names(id) for ids in (backends, *self.backend_lists()) for id in ids}
         for name in wishes:
             if not any(name in names for names in listed.values()):
                 takers = [id for id in backend_registry.ids() if name in _option_names(id)]
@@ -83,41 +88,53 @@ class Options:
                 raise InputError(f"--{name} applies to no available backend among {', '.join(listed)}. {cure}.")
         return {id: {k: v for k, v in (wishes | extras).items() if k in listed[id]} for id in backends if listed[id]}
 
-    def load_arguments(self, backends: Sequence[str] | None = None, **extras: Any) -> dict[str, Any]:
-        """The keywords of `armnn_py.load`."""
-        backends = backends or self.backend_list()
-        pins = _pairs(self.pin)
+    def load(self, backends: Sequence[str] | None = None) -> Model:
+        with ProgressBar("Tuning") as progress:
+            model = load(self.path, threads=self.threads, **self._placing(backends, progress=progress))
+        self._check_precision(model.loaded.optimized)
+        return model
+
+    def optimize(self, network: Network, backends: Sequence[str] | None = None, **extras: Any) -> OptimizedNetwork:
+        """Layers that no backend takes are no error until the result is loaded, so that it can be shown."""
+        optimized = optimize(network, partial=True, **self._placing(backends, **extras))
+        self._check_precision(optimized)
+        return optimized
+
+    def _placing(self, backends: Sequence[str] | None, **extras: Any) -> dict[str, Any]:
+        """The keywords that `armnn_py.load` and `armnn_py.optimize` share."""
+        backends, pins = backends or self.backend_list(), _pairs(self.pin)
         if "" in pins:
             raise InputError(f"--pin takes PATTERN=BACKEND, as in 'Conv*=CpuRef', not {pins['']!r}.")
         options = self.backend_options(backends, **extras)
-        return {
-            "backends": backends,
-            "threads": self.threads,
-            "pin": pins,
-            "backend_options": options,
-            "fp16": self.fp16,
-        }
+        return {"backends": backends, "pin": pins, "backend_options": options, "fp16": self.fp16}
 
-    def load(self, backends: Sequence[str] | None = None) -> Model:
-        with ProgressBar("Tuning") as progress:
-            model = load(self.path, **self.load_arguments(backends, progress=progress))
-        if self.fp16 and not any(tensor.dtype == "float16" for layer in model.layers for tensor in layer.outputs):
-            names = ",".join(model.loaded.optimized.backends)
+    def _check_precision(self, optimized: OptimizedNetwork) -> None:
+        if self.fp16 and not any(tensor.dtype == "float16" for layer in optimized.layers for tensor in layer.outputs):
+            names = ",".join(optimized.backends)
             warnings.warn(f"--fp16 changes nothing on {names}: no layer runs in half precision.", stacklevel=1)
-        return model
+
+    def compare(
+        self,
+        network: Network,
+        tested: OptimizedNetwork,
+        inputs: Mapping[str, Any],
+        reference: Sequence[str],
+        progress: Callable[[int, int], None],
+        tolerance: float | None = None,
+    ) -> Comparison:
+        if tolerance is None:
+            tolerance = HALF_TOLERANCE if self.fp16 else TOLERANCE
+        keywords: dict[str, Any] = {"threads": self.threads, "backend_options": self.backend_options(reference)}
+        return compare(network, tested, inputs, reference, tolerance=tolerance, progress=progress, **keywords)
 
     @property
     def shapes(self) -> dict[str, str]:
         return _pairs(self.shape)
 
-    @property
-    def pictures(self) -> PictureOptions:
-        return PictureOptions(self.mean, self.std, self.bgr, self.fit)
-
-    def feed(self, network: Network, shapes: Mapping[str, str] | None = None) -> Feed:
-        """`shapes`, such as {"image": "1x3x64x64"}, stands in for --shape."""
+    def feed(self, network: Network) -> Feed:
         arguments = self.inputs or ([] if self.model else [str(example.PICTURE)])
-        return make_feed(network, arguments, self.shapes if shapes is None else shapes, self.pictures, self.seed)
+        pictures = PictureOptions(self.mean, self.std, self.bgr, self.fit)
+        return make_feed(network, arguments, self.shapes, pictures, self.seed)
 
     def class_labels(self, network: Network) -> Labels | None:
         return read_labels(self.labels) if self.labels else model_labels(network)

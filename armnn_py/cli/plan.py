@@ -1,12 +1,12 @@
 """`armnn plan`."""
 
+from armnn_py.cli import documents
 from armnn_py.cli.options import Json, Options, takes_options
 from armnn_py.cli.printing import print_feed, print_memory, print_model, print_placement
-from armnn_py.cli.text import ProgressBar, print_json
+from armnn_py.cli.terminal import ProgressBar
 from armnn_py.errors import ArmnnError, InputError
 from armnn_py.inputs import Feed, open_inputs
 from armnn_py.inspection import memory_reports, placement
-from armnn_py.optimizer import optimize
 from armnn_py.parsers import parse
 from armnn_py.runtime import Runtime
 
@@ -19,9 +19,7 @@ def plan(options: Options, json: Json = False) -> None:
     """
     network, feed, failure = parse(options.path), Feed({}, {}), None
     with Runtime(threads=options.threads) as runtime, ProgressBar("Tuning") as progress:
-        arguments = options.load_arguments(progress=progress)
-        del arguments["threads"]
-        optimized, loaded = optimize(network, partial=True, **arguments), None
+        optimized, loaded = options.optimize(network, progress=progress), None
         try:
             loaded = runtime.network(runtime.load_network(optimized))
             feed = options.feed(network)
@@ -31,14 +29,11 @@ def plan(options: Options, json: Json = False) -> None:
             failure = InputError(f"{fault} Give other sizes with --shape, or real inputs.") if guessed else fault
         report, memory = placement(loaded or optimized), memory_reports(loaded) if loaded else ()
     if json:
-        parts = {
-            name: getattr(report, name) for name in ("backends", "inputs", "outputs", "layers", "factories", "edges")
-        }
-        print_json({"model": options.path, **parts, "memory": memory, "error": failure})
+        documents.print_json({"model": options.path, **documents.plan(report, memory), "error": failure})
     else:
         print_model(options.path.name, report)
         print_feed(feed)
         print_placement(report)
-        print_memory(memory)
+        print_memory(report, memory)
     if failure:
         raise failure

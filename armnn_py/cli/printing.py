@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from armnn_py.cli.text import counted, duration, heading, print_table, say, size
+from armnn_py.cli.terminal import heading, print_table, say
+from armnn_py.cli.text import counted, duration, short_factory, size
 from armnn_py.inputs import Feed, OutputSummary
 from armnn_py.inspection import Comparison, LayerReport, MemoryReport, Placement, Profile, TensorReport
 
@@ -14,10 +15,10 @@ _MOST_ITEMS = 8  # Of a batch, whose top classes are printed.
 
 def print_model(title: str, placement: Placement) -> None:
     """The model's name, and how many layers each backend got."""
-    counts = Counter(layer.backend for layer in placement.layers)
+    descriptions = {backend.id: f" ({backend.description})" for backend in placement.backends if backend.description}
     say(f"{title}: {counted(len(placement.layers), 'layer')}", bold=True)
-    for backend in placement.backends:
-        say(f"  {counts[backend.id]} on {backend.id}" + f" ({backend.description})" * bool(backend.description))
+    for id, count in placement.layer_counts.items():
+        say(f"  {count} on {id or 'no backend'}{descriptions.get(id, '')}")
 
 
 def print_feed(feed: Feed) -> None:
@@ -25,21 +26,23 @@ def print_feed(feed: Feed) -> None:
         say(f"Input {name} {list(np.shape(feed.arrays[name]))}: {note}")
 
 
-def print_outputs(summaries: Sequence[OutputSummary]) -> None:
+def print_outputs(summaries: Sequence[OutputSummary], all_values: bool = False) -> None:
     for summary in summaries:
-        facts, parts = summary.statistics, [summary.text + " as real values" * summary.quantised]
-        if summary.values and not summary.top:
+        tensor, facts = summary.tensor, summary.statistics
+        parts = [tensor.text + " as real values" * bool(tensor.quantization)]
+        if summary.values and (all_values or not summary.top):
             parts.append(" ".join(f"{v:.6g}" if isinstance(v, float) else repr(v) for v in summary.values))
         elif facts.mean is not None:
             parts.append(f"{facts.min:.4g} to {facts.max:.4g}, mean {facts.mean:.4g}")
         parts += [f"{count:,} {what}" for count, what in ((facts.nans, "NaN"), (facts.infinities, "infinite")) if count]
-        say(f"Output {summary.name}: {', '.join(parts)}")
-        for item, guesses in enumerate(summary.top[:_MOST_ITEMS]):
+        say(f"Output {tensor.name}: {', '.join(parts)}")
+        for item, guesses in enumerate(summary.top[:_MOST_ITEMS], 1):
             if len(summary.top) > 1:
                 say(f"  item {item} of {len(summary.top)}")
             for rank, guess in enumerate(guesses):
-                name = f"{guess.label} ({guess.index})" if guess.label else f"class {guess.index}"
-                say(f"  {guess.score:9.4f}  {name}", bold=rank == 0)
+                say(f"  {guess.score:9.4f}  {guess.name}" + f" ({guess.index})" * bool(guess.label), bold=rank == 0)
+        if len(summary.top) > _MOST_ITEMS:
+            say(f"  and {counted(len(summary.top) - _MOST_ITEMS, 'more item')}, which --json gives")
 
 
 def print_placement(placement: Placement) -> None:
@@ -57,47 +60,48 @@ def print_placement(placement: Placement) -> None:
     heading("Handle factories")
     rows = []
     for factory in placement.factories:
-        abilities = {"sub-tensors": factory.sub_tensors, "in place": factory.in_place, "map": factory.map_unmap}
         flags = ["|".join(names) or "none" for names in (factory.import_flags, factory.export_flags)]
-        able = ", ".join(filter(abilities.get, abilities)) or "nothing more"
+        able = ", ".join(name for name, has in factory.abilities.items() if has) or "nothing more"
         rows.append([factory.id, factory.backend, factory.memory_manager, able, *flags, len(factory.tensors)])
     print_table(["factory", "backend", "manager", "supports", "imports", "exports", ">tensors"], rows)
     crossing = [edge for edge in placement.edges if edge.strategy != "direct"]
-    heading(
-        f"Edges: {len(placement.edges) - len(crossing)} direct, within one handle factory, and {len(crossing)} others"
-    )
+    heading(edges_title(placement))
     rows = [[edge.tensor, edge.reader or "(the host)", edge.strategy, edge.reason] for edge in crossing]
     print_table(["tensor", "reader", "strategy", "reason"], rows)
 
 
+def edges_title(placement: Placement) -> str:
+    return "Edges: " + ", ".join(f"{count} {strategy}" for strategy, count in placement.edge_counts.items())
+
+
 def _row(layer: LayerReport) -> list[str]:
-    notes = [f"in {layer.branch}"] * bool(layer.branch) + ["quantised, but runs in float"] * layer.in_float
+    notes = [f"in {layer.branch}"] * bool(layer.branch) + layer.remarks
     if len(layer.sources) > 1:
         notes.append("replaces " + " + ".join(source.op for source in layer.sources))
     if layer.refusals:
         notes.append(f"refused by {', '.join(layer.refusals)}")
-    outputs, handles = (", ".join(texts) for texts in ([t.text for t in layer.outputs], map(_handle, layer.outputs)))
-    kernel = "(no step)" if layer.elided else layer.kernel
+    outputs, handles = ", ".join(tensor.text for tensor in layer.outputs), ", ".join(map(_handle, layer.outputs))
+    kernel = "no work" if layer.elided else layer.kernel
     name = "  " * layer.depth + layer.name
     return [name, layer.op, layer.backend or "NONE", kernel, outputs, handles, "; ".join(notes)]
 
 
 def _handle(tensor: TensorReport) -> str:
-    place = {"arena": "", "caller": "host memory"}.get(tensor.storage, tensor.storage)
+    place = {"arena": "", "host": "host memory"}.get(tensor.storage, tensor.storage)
     offset = "" if tensor.offset is None else f"@{tensor.offset}"
-    return " ".join(filter(None, [tensor.factory.removesuffix("/TensorHandleFactory"), place, offset]))
+    return " ".join(filter(None, [short_factory(tensor.factory), place, offset]))
 
 
-def print_memory(reports: Sequence[MemoryReport]) -> None:
+def print_memory(placement: Placement, reports: Sequence[MemoryReport]) -> None:
     if not reports:
         return
-    heading(f"Memory: {size(reports[0].weights)} of weights")
+    heading(f"Memory: {size(placement.weight_bytes)} of weights")
     rows = []
-    for number, report in enumerate(reports, 1):
+    for report in reports:
         for arena in report.arenas:
             kinds = Counter(tenant.kind for block in arena.blocks for tenant in block.tenants)
             sizes = map(size, (arena.size, arena.lower_bound, arena.without_reuse))
-            segment = number if len(reports) > 1 else ""
+            segment = report.segment if placement.segments > 1 else ""
             rows.append([segment, arena.manager, *sizes, len(arena.blocks), kinds["view"], kinds["in place"]])
     print_table(
         [">segment", "manager", ">arena", ">lower bound", ">without reuse", ">blocks", ">views", ">in place"], rows
@@ -115,7 +119,7 @@ def print_profile(profile: Profile, title: str = "Profile") -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    heading(f"{','.join(comparison.backends)} against {','.join(comparison.reference)}")
+    heading(comparison.title)
     rows = []
     for layer in comparison.layers:
         errors = [layer.worded(value) for value in (layer.own_error, layer.accumulated_error)]

@@ -1,5 +1,6 @@
 """`armnn run`."""
 
+import os
 import time
 import zipfile
 from collections.abc import Mapping
@@ -10,9 +11,11 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from armnn_py.cli import documents
 from armnn_py.cli.options import Json, Options, takes_options
 from armnn_py.cli.printing import print_feed, print_model, print_outputs
-from armnn_py.cli.text import duration, print_json, say
+from armnn_py.cli.terminal import say
+from armnn_py.cli.text import duration
 from armnn_py.errors import InputError
 from armnn_py.graph import TensorInfo
 from armnn_py.inputs import Detail, required_inputs, summarize
@@ -36,21 +39,24 @@ def run(
     With a folder as an INPUT and --output FILE.jsonl, it runs every file in the folder, and resumes if it was stopped.
     """
     detail = Detail(top, values)
-    if any(Path(argument).is_dir() for argument in options.inputs or ()):
+    if any(map(os.path.isdir, options.inputs or ())):
         from armnn_py.cli.folder import run_folder
 
         run_folder(options, output, detail, scheduler, json)
         return
     if scheduler or (output and output.suffix.lower() == ".jsonl"):
         raise InputError("--scheduler and --output FILE.jsonl are for a folder of inputs: armnn run MODEL FOLDER.")
+    if output and output.suffix.lower() != ".npz":
+        raise InputError(f"--output saves NumPy arrays, so name a .npz file, not {str(output)!r}. --json prints JSON.")
     with options.load() as model:
         network = model.loaded.optimized.network
-        labels, files, results = options.class_labels(network), options.inputs or [], list[dict[str, Any]]()
+        report, labels = placement(model.loaded.optimized), options.class_labels(network)
+        files, results = options.inputs or [], list[documents.Document]()
         in_turn = len(files) > 1 and len(model.inputs) == len(required_inputs(network)) == 1
         if in_turn and output:
             raise InputError("--output takes the outputs of one run. Give one file, or a folder and FILE.jsonl.")
         if not json:
-            print_model(options.path.name, placement(model.loaded.optimized))
+            print_model(options.path.name, report)
         for one in [replace(options, inputs=[file]) for file in files] if in_turn else [options]:
             feed = one.feed(network)
             model.reset_state()
@@ -58,14 +64,18 @@ def run(
             outputs = model.run(feed.arrays)
             seconds = time.perf_counter() - started
             summaries = summarize(outputs, model.outputs, labels, detail)
-            results.append({"inputs": feed.notes, "seconds": seconds, "outputs": summaries})
+            results.append(
+                {"inputs": documents.inputs(feed), "seconds": seconds, "outputs": documents.outputs(summaries)}
+            )
             if not json:
                 print_feed(feed)
-                print_outputs(summaries)
+                print_outputs(summaries, values)
         if output:
             _save(output, outputs, model.outputs)
     if json:
-        print_json({"model": options.path, "runs": results})
+        documents.print_json(
+            {"model": options.path, "backends": documents.backends(report.backends), "results": results}
+        )
     else:
         say(f"The first run, which also plans, took {duration(results[0]['seconds'])}.", dim=True)
 

@@ -1,5 +1,6 @@
 """The names of a model's classes."""
 
+import csv
 import json
 import re
 from collections.abc import Sequence
@@ -48,10 +49,15 @@ class Labels:
 
 
 def read_labels(path: Path) -> Labels:
-    """One label on each line, in UTF-8 or UTF-16."""
+    """One label on each line, in UTF-8 or UTF-16. In a .csv file, the cells of a row make a line."""
     try:
         data = path.read_bytes()
-        return _labels(data.decode(json.detect_encoding(data)), path)
+        lines = data.decode(json.detect_encoding(data)).splitlines()
+        if path.suffix.lower() == ".csv":
+            lines = [", ".join(filter(None, map(str.strip, row))) for row in csv.reader(lines, skipinitialspace=True)]
+        return _labels("\n".join(lines), path)
+    except csv.Error as fault:
+        raise InputError(f"The labels in {str(path)!r} are not a table of comma-separated values: {fault}.") from fault
     except OSError as fault:
         raise InputError(f"Cannot read {str(path)!r}: {fault.strerror}.") from fault
     except UnicodeError as fault:

@@ -53,25 +53,21 @@ def read_picture(
     path: Path, name: str, info: TensorInfo, network: Network, options: PictureOptions
 ) -> tuple[Array, str]:
     """(the array for the input, a sentence on how it was made)."""
-    from PIL import Image, ImageOps
-
     picture = _opened(path)
     axes = _axes(name, info)
     dims = {axis: dim for axis, dim in zip(axes, info.shape or (), strict=False) if isinstance(dim, int)}
     channels = dims.get("C", 3 if "C" in axes else 1)
     size = _size(picture.size, dims.get("W"), dims.get("H"))
     note = f"{picture.width}x{picture.height}" + f", {options.fit} to {size[0]}x{size[1]}" * (size != picture.size)
-    if channels != 4 and picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    picture = picture.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
-    resize = {"stretch": Image.Image.resize, "crop": ImageOps.fit, "pad": ImageOps.pad}[options.fit]
-    pixels = np.atleast_3d(np.asarray(resize(picture, size, Image.Resampling.BILINEAR), np.float32))  # type: ignore[operator]
+    picture = _fitted(picture, channels, size, options.fit)
+    pixels = np.atleast_3d(np.asarray(picture, np.float32))
     order = "grey" if channels == 1 else picture.mode
     if options.bgr and channels > 1:
         pixels, order = pixels[..., [2, 1, 0, 3][:channels]], "BGR" + order[3:]
     values, how = _normalized(pixels, info, _normalization(info, network, options, channels, axes.endswith("W")))
     batch = np.broadcast_to(values, (dims.get("N", 1), *values.shape))
-    batch = batch.transpose(["NHWC".index(axis) for axis in (*axes, *(set("NHWC") - set(axes)))])
+    absent = [axis for axis in "NHWC" if axis not in axes]  # Each is of size 1, and is dropped.
+    batch = batch.transpose(["NHWC".index(axis) for axis in (*axes, *absent)])
     return np.ascontiguousarray(batch.reshape(batch.shape[: len(axes)])), f"{note}, {order}, {how}"
 
 
@@ -94,8 +90,19 @@ def _opened(path: Path) -> Image:
     return picture
 
 
+def _fitted(picture: Image, channels: int, size: tuple[int, int], fit: Fit) -> Image:
+    from PIL import Image, ImageOps
+
+    if channels != 4 and picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    picture = picture.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])
+    if fit == "stretch":
+        return picture.resize(size, Image.Resampling.BILINEAR)
+    return (ImageOps.fit if fit == "crop" else ImageOps.pad)(picture, size, Image.Resampling.BILINEAR)
+
+
 def _axes(name: str, info: TensorInfo) -> str:
-    """The input's layout, such as NCHW."""
+    """The input's layout, such as NCHW. If several fit, a fixed number of channels wins, and 1 or 3 win over 4."""
     dims = ("N", "C", "H", "W") if info.shape is None else info.shape
     layouts = {4: ("NCHW", "NHWC"), 3: ("CHW", "HWC", "NHW"), 2: ("HW",)}.get(len(dims), ())
     fitting = []

@@ -1,7 +1,7 @@
 """A model's outputs in short: real values, their range, and the top classes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from armnn_py.errors import InputError
 from armnn_py.graph import Array, TensorInfo
 from armnn_py.inputs.labels import Labels
+from armnn_py.inspection.layers import TensorReport, describe_tensor
 from armnn_py.inspection.tensors import TensorStatistics, as_real, is_numeric, tensor_statistics
 
 _MOST_VALUES = 16  # An output with no more than this is listed in full.
@@ -27,19 +28,19 @@ class Guess:
     score: float
     label: str | None
 
+    @property
+    def name(self) -> str:
+        return self.label or f"class {self.index}"
+
 
 @dataclass(frozen=True, slots=True)
 class OutputSummary:
-    name: str
-    text: str
-    """Type and shape, in words."""
-    shape: tuple[int, ...] | None
-    quantised: bool
-    """The figures are the real values that its integers stand for."""
+    tensor: TensorReport
     statistics: TensorStatistics
+    """If the output is quantised, these and all that follows are of the real values that its integers stand for."""
     top: tuple[tuple[Guess, ...], ...] = ()
     """For each item of the batch, if the output is a score for each class."""
-    values: tuple[Any, ...] = ()
+    values: tuple[Any, ...] | None = None
     """All of them in row-major order, if they are few or were asked for."""
 
 
@@ -52,25 +53,27 @@ def summarize(
         info = infos[name]
         if not isinstance(stored, np.ndarray):
             text = "no value" if stored is None else f"{info}, of length {len(stored)}"
-            summaries.append(OutputSummary(name, text, None, False, TensorStatistics(len(stored or ()))))
+            tensor = replace(describe_tensor(name, info), text=text, shape=None)
+            summaries.append(OutputSummary(tensor, TensorStatistics(len(stored or ()))))
             continue
-        value, guesses = as_real(stored, info), list[tuple[Guess, ...]]()
+        value, top = as_real(stored, info), list[tuple[Guess, ...]]()
         if (rows := _score_rows(value)) is not None:
             counts.append(rows.shape[1])
             names = labels.names(rows.shape[1]) if labels else None
-            for row in rows:
-                best = np.argsort(-row, kind="stable")[: detail.top].tolist()
-                guesses.append(
-                    tuple(Guess(index, row[index].item(), names[index] if names else None) for index in best)
-                )
-        few = tuple(value.ravel().tolist()) if detail.all_values or value.size <= _MOST_VALUES else ()
-        text, statistics = str(info.with_shape(value.shape)), tensor_statistics(value, bins=1)
-        summaries.append(
-            OutputSummary(name, text, value.shape, bool(info.quantization), statistics, tuple(guesses), few)
-        )
+            # Among several outputs, one with further axes and no labels is more likely a state or an embedding.
+            if names or value.ndim <= 2 or len(outputs) == 1:
+                top = [_best(row, names, detail.top) for row in rows]
+        values = tuple(value.ravel().tolist()) if detail.all_values or value.size <= _MOST_VALUES else None
+        tensor = describe_tensor(name, info.with_shape(value.shape))
+        summaries.append(OutputSummary(tensor, tensor_statistics(value, bins=1), tuple(top), values))
     if labels and labels.path and not any(map(labels.names, counts)):
         raise InputError(labels.mismatch(sorted(set(counts))))
     return tuple(summaries)
+
+
+def _best(scores: Array, names: Sequence[str] | None, count: int) -> tuple[Guess, ...]:
+    indices = np.argsort(-scores, kind="stable")[:count].tolist()
+    return tuple(Guess(index, scores[index].item(), (names[index] or None) if names else None) for index in indices)
 
 
 def _score_rows(value: Array) -> Array | None:

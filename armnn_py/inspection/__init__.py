@@ -1,10 +1,19 @@
 """Reports on networks, plans and runs. They are plain frozen data: the commands and the inspector print them."""
 
 from armnn_py.inspection.comparison import Comparison, LayerComparison, compare
-from armnn_py.inspection.devices import BackendReport, available_backends
+from armnn_py.inspection.devices import BackendReport, available_backends, listed_backends
 from armnn_py.inspection.file_graph import file_graph
 from armnn_py.inspection.layers import LayerReport, TensorReport
-from armnn_py.inspection.memory import ArenaReport, BlockReport, MemoryReport, PlaceChange, Tenant, memory_reports
+from armnn_py.inspection.memory import (
+    ArenaReport,
+    BlockReport,
+    MemoryReport,
+    PlaceChange,
+    Tenant,
+    arena_bytes,
+    held_over_time,
+    memory_reports,
+)
 from armnn_py.inspection.placement import FactoryReport, Placement, placement
 from armnn_py.inspection.profile import Latency, LayerProfile, Profile, Profiler, latency
 from armnn_py.inspection.tensors import TensorStatistics, capture, channel_map, tensor_statistics
@@ -28,13 +37,16 @@ __all__ = [
     "Tenant",
     "TensorReport",
     "TensorStatistics",
+    "arena_bytes",
     "available_backends",
     "capture",
     "channel_map",
     "chrome_trace",
     "compare",
     "file_graph",
+    "held_over_time",
     "latency",
+    "listed_backends",
     "memory_reports",
     "placement",
     "tensor_statistics",

@@ -7,7 +7,7 @@ that the layer had, so that a fault shows in the layer that makes it and in no l
 
 import math
 import re
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +16,9 @@ import numpy as np
 from armnn_py.graph import Array, Layer, Network, Tensor
 from armnn_py.graph.dims import inverse
 from armnn_py.graph.quantized import real_values, stored_values
+from armnn_py.inspection.devices import BackendReport, listed_backends
 from armnn_py.inspection.tensors import is_numeric
-from armnn_py.optimizer import optimize
+from armnn_py.optimizer import OptimizedNetwork, optimize
 from armnn_py.optimizer.assignment import PLANNER
 from armnn_py.optimizer.selection import BackendOptions
 from armnn_py.runtime import Runtime
@@ -50,14 +51,18 @@ class LayerComparison:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    backends: tuple[str, ...]
-    reference: tuple[str, ...]
+    backends: tuple[BackendReport, ...]
+    reference: tuple[BackendReport, ...]
     tolerance: float
     layers: tuple[LayerComparison, ...]
 
     @property
     def first_wrong(self) -> LayerComparison | None:
         return next((layer for layer in self.layers if layer.wrong), None)
+
+    @property
+    def title(self) -> str:
+        return " against ".join(",".join(each.id for each in side) for side in (self.backends, self.reference))
 
     @property
     def verdict(self) -> str:
@@ -69,60 +74,89 @@ class Comparison:
         return f"All {len(self.layers)} agree: within {self.tolerance:g}, or one step where they are quantised."
 
 
+@dataclass(frozen=True, slots=True)
+class _Meeting:
+    """A result of the tested network that the file names."""
+
+    layer: Layer
+    tensor: Tensor
+    twin: Tensor
+    """The same tensor in the parsed network."""
+    value: Array
+    """In the layout and the type of `twin`."""
+
+
 def compare(
     network: Network,
+    tested: OptimizedNetwork,
     inputs: Mapping[str, Any],
-    backends: Sequence[str],
     reference: Sequence[str] = REFERENCE,
     *,
-    tolerance: float | None = None,
+    tolerance: float = TOLERANCE,
     threads: int | None = None,
-    pin: Mapping[str, str] | None = None,
     backend_options: BackendOptions | None = None,
-    fp16: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Comparison:
-    """Hold `backends` to `reference` on a parsed network. `pin` and `fp16` apply to the first list alone."""
-    tolerance = (HALF_TOLERANCE if fp16 else TOLERANCE) if tolerance is None else tolerance
-    optimized = optimize(network, backends, pin=pin, backend_options=backend_options, fp16=fp16)
-    outermost, seen, met = set(optimized.network.layers), list[tuple[Layer, Tensor, Array]](), set[Tensor]()
-
-    def observer(layer: Layer, read: Callable[[Tensor], Any]) -> None:
-        for tensor in layer.outputs if layer in outermost else ():
-            twin = network.named.get(tensor.name) or network.named.get(re.sub(r"#\d+$", "", tensor.name))
-            if twin and twin in network.producers and is_numeric(value := read(tensor)):
-                seen.append((layer, twin, _in_file_form(value, tensor, twin)))
-                met.add(tensor)
-
-    with Runtime(threads=threads) as runtime:
-        runtime.network(runtime.load_network(optimized)).run(inputs, observer=observer)
+    """Hold `tested` to the parsed network that it was made from, run on the `reference` backends."""
+    meetings = _meetings(network, tested, inputs, threads)
     given = {**network.defaults, **inputs}
     known = {tensor: clean_input(name, given.get(name), tensor.info) for name, tensor in network.inputs.items()}
     order = {layer: index for index, layer in enumerate(network.layers)}
 
-    def by_reference(wanted: Iterable[Tensor]) -> dict[Tensor, Array]:
-        part = _part(network, order, list(wanted), known)
+    def by_reference(wanted: list[Tensor]) -> tuple[dict[Tensor, Array], tuple[BackendReport, ...]]:
+        """(the wanted tensors as computed from the known ones, the backends that did it)."""
+        part = _part(network, order, wanted, known)
+        optimized = optimize(part, reference, backend_options=backend_options)
         feeds = {name: known[tensor] for name, tensor in part.inputs.items()}
         with Runtime(threads=threads) as runtime:
-            id = runtime.load_network(optimize(part, reference, backend_options=backend_options))
-            return {part.outputs[name]: value for name, value in runtime.enqueue_workload(id, feeds).items()}
+            results = runtime.enqueue_workload(runtime.load_network(optimized), feeds)
+        return {part.outputs[name]: value for name, value in results.items()}, listed_backends(optimized)
 
-    whole, layers = by_reference(twin for _, twin, _ in seen), []
-    for layer, twin, value in seen:
-        own = _error(value, known[twin] if twin in known else by_reference([twin])[twin])
+    whole, judges = by_reference([meeting.twin for meeting in meetings])
+    met, layers = {meeting.tensor for meeting in meetings}, []
+    for meeting in meetings:
+        layer, twin, value = meeting.layer, meeting.twin, meeting.value
+        own = _error(value, known[twin] if twin in known else by_reference([twin])[0][twin])
         in_steps = value.dtype.kind in "iub"
-        limit = int(bool(twin.info.quantization) or value.dtype in (np.int8, np.uint8)) if in_steps else tolerance
-        findings = own, _error(value, whole[twin]), in_steps, own > limit
-        covered = _leading_to(optimized.network, layer.operands, met)[0]
-        covers = tuple(sorted(other.name for other in covered if other.backend != PLANNER))
-        layers.append(LayerComparison(layer.name, layer.op, layer.backend, twin.name, *findings, covers))
+        quantised = bool(twin.info.quantization) or value.dtype in (np.int8, np.uint8)
+        covered, _ = _leading_to(tested.network, layer.operands, met)
+        layers.append(
+            LayerComparison(
+                layer.name,
+                layer.op,
+                layer.backend,
+                twin.name,
+                own,
+                _error(value, whole[twin]),
+                in_steps,
+                wrong=own > (int(quantised) if in_steps else tolerance),
+                covers=tuple(sorted(other.name for other in covered if other.backend != PLANNER)),
+            )
+        )
         if value.shape == whole[twin].shape:
             known[twin] = value
             if (producer := network.producers[twin]).op == "Reinterpret":  # Readers may take the bytes from before it.
                 known[producer.input(0)] = value.view(producer.input(0).dtype)
         if progress:
-            progress(len(layers), len(seen))
-    return Comparison(tuple(optimized.backends), tuple(reference), tolerance, tuple(layers))
+            progress(len(layers), len(meetings))
+    return Comparison(listed_backends(tested), judges, tolerance, tuple(layers))
+
+
+def _meetings(
+    network: Network, tested: OptimizedNetwork, inputs: Mapping[str, Any], threads: int | None
+) -> list[_Meeting]:
+    """From one run. An If or a Loop counts as one layer."""
+    outermost, meetings = set(tested.network.layers), []
+
+    def observer(layer: Layer, read: Callable[[Tensor], Any]) -> None:
+        for tensor in layer.outputs if layer in outermost else ():
+            twin = network.named.get(tensor.name) or network.named.get(re.sub(r"#\d+$", "", tensor.name))
+            if twin and twin in network.producers and is_numeric(value := read(tensor)):
+                meetings.append(_Meeting(layer, tensor, twin, _in_file_form(value, tensor, twin)))
+
+    with Runtime(threads=threads) as runtime:
+        runtime.network(runtime.load_network(tested)).run(inputs, observer=observer)
+    return meetings
 
 
 def _in_file_form(value: Array, tensor: Tensor, twin: Tensor) -> Array:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from armnn_py.backends import backend_registry
+from armnn_py.backends import Backend, backend_registry
 from armnn_py.errors import BackendError
+from armnn_py.optimizer import OptimizedNetwork
 from armnn_py.optimizer.selection import BackendOptions
 
 
@@ -22,8 +23,16 @@ def available_backends(options: BackendOptions | None = None) -> tuple[BackendRe
     reports = []
     for id in backend_registry.ids():
         try:
-            backend = backend_registry.create(id, (options or {}).get(id))
-            reports.append(BackendReport(id, backend.description, devices=tuple(backend.devices())))
+            reports.append(_report(id, backend_registry.create(id, (options or {}).get(id))))
         except BackendError as fault:
             reports.append(BackendReport(id, str(fault), available=False))
     return tuple(reports)
+
+
+def listed_backends(optimized: OptimizedNetwork) -> tuple[BackendReport, ...]:
+    """Those of its list that are available, in order of preference."""
+    return tuple(_report(id, backend) for id, backend in optimized.backends.items())
+
+
+def _report(id: str, backend: Backend) -> BackendReport:
+    return BackendReport(id, backend.description, devices=tuple(backend.devices()))

@@ -19,10 +19,8 @@ def file_graph(network: Network) -> Placement:
     def described(tensors: Iterable[Tensor], fallback: str = "") -> tuple[TensorReport, ...]:
         for tensor in (unique := dict.fromkeys(tensors)):
             if tensor not in reports:
-                name = names.claim(tensor.name or fallback)
-                reports[tensor] = describe_tensor(
-                    tensor, tensor.info, name, storage="constant" if fixed(tensor) else ""
-                )
+                name, storage = names.claim(tensor.name or fallback), "constant" if fixed(tensor) else ""
+                reports[tensor] = describe_tensor(name, tensor.info, permutation=tensor.permutation, storage=storage)
         return tuple(reports[tensor] for tensor in unique)
 
     def fixed(tensor: Tensor) -> bool:
@@ -59,7 +57,7 @@ def file_graph(network: Network) -> Placement:
 
     inputs = described(network.inputs.values())
     add(network, Nesting())
-    return Placement(network.name, inputs, described(network.outputs.values()), tuple(layers))
+    return Placement(inputs, described(network.outputs.values()), tuple(layers))
 
 
 def _operands(node: list[Layer]) -> list[Tensor]:

@@ -7,12 +7,12 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from armnn_py.graph import Layer, Network, Source, Tensor, TensorInfo, operator_named
+from armnn_py.graph import Layer, Network, Quantization, Source, TensorInfo, operator_named
 from armnn_py.graph.network import children
 from armnn_py.ops.bottleneck import stage_shapes
 from armnn_py.ops.linear import head_shape
 
-Storage: TypeAlias = Literal["", "arena", "view", "in place", "caller", "constant"]
+Storage: TypeAlias = Literal["", "arena", "view", "in place", "host", "constant"]
 
 _LONGEST_ATTRIBUTE = 120  # Characters.
 
@@ -26,16 +26,24 @@ class TensorReport:
     text: str
     """Type and shape, as in float32[1, 3, 224, 224]."""
     nbytes: int | None
-    quantization: str = ""
+    quantization: Quantization | None = None
     permutation: tuple[int, ...] | None = None
     """It is the file's tensor, transposed so."""
     factory: str = ""
     storage: Storage = ""
-    """Empty until there is a plan. "caller" is host memory that the plan imports or exports."""
+    """Empty until there is a plan. "host" is the caller's memory, which the plan imports or exports."""
     parent: str = ""
     """The tensor whose memory a view or an in-place result uses."""
     offset: int | None = None
     """Bytes into the arena."""
+
+    @property
+    def quantization_text(self) -> str:
+        if (given := self.quantization) is None:
+            return ""
+        if given.axis is None:
+            return f"scale {given.scales[0]:.6g}, zero point {given.zero_points[0]}"
+        return f"{len(given.scales)} scales along axis {given.axis}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +64,12 @@ class LayerReport:
     backend: str = ""
     """Empty if no backend takes the layer, and in the file's graph."""
     kernel: str = ""
+    """Empty until the network is loaded, and if the layer is elided."""
     refusals: Mapping[str, str] = field(default_factory=dict)
     in_float: bool = False
     """It is quantised in the file, but computed in float between conversions."""
     segment: int | None = None
-    """None for a layer that runs between segments."""
+    """Counted from 1. None for a layer that runs between segments."""
     elided: bool = False
     """Views do its work, so it takes no step."""
     flops: int | None = None
@@ -69,6 +78,18 @@ class LayerReport:
     def bytes(self) -> int:
         """What it reads and writes, counting each tensor once."""
         return 0 if self.elided else sum(t.nbytes or 0 for t in (*self.inputs, *self.weights, *self.outputs))
+
+    @property
+    def operation(self) -> str:
+        """The operator, with the chain that is fused into it, as in Conv+Add+Relu."""
+        epilogue = [self.attributes["epilogue"]] if "epilogue" in self.attributes else []
+        return ", ".join([self.attributes.get("chain", self.op), *epilogue]).replace(", ", "+")
+
+    @property
+    def remarks(self) -> list[str]:
+        """What is out of the ordinary about the way it runs."""
+        found = {"runs in float": self.in_float, "depends on data": bool(self.backend) and self.segment is None}
+        return [remark for remark, holds in found.items() if holds]
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,18 +107,10 @@ def nested_layers(network: Network, nesting: Nesting = Nesting()) -> Iterator[tu
             yield from nested_layers(child, Nesting(layer.name, branch, nesting.depth + 1))
 
 
-def describe_tensor(tensor: Tensor, info: TensorInfo, name: str, **handle: Any) -> TensorReport:
+def describe_tensor(name: str, info: TensorInfo, **more: Any) -> TensorReport:
     shape = None if info.shape is None else tuple(dim if isinstance(dim, int) else str(dim) for dim in info.shape)
     dtype = "string" if info.dtype.hasobject else info.dtype.name
-    return TensorReport(name, dtype, shape, str(info), info.nbytes, _quantization(info), tensor.permutation, **handle)
-
-
-def _quantization(info: TensorInfo) -> str:
-    if (given := info.quantization) is None:
-        return ""
-    if given.axis is None:
-        return f"scale {given.scales[0]:.6g}, zero point {given.zero_points[0]}"
-    return f"{len(given.scales)} scales along axis {given.axis}"
+    return TensorReport(name, dtype, shape, str(info), info.nbytes, info.quantization, **more)
 
 
 def describe_attributes(layer: Layer) -> dict[str, str]:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from armnn_py.events import Event
+from armnn_py.graph import Layer, Tensor
 from armnn_py.memory import ArenaLayout, Block, TensorHandle
+from armnn_py.optimizer import OptimizedNetwork
+from armnn_py.optimizer.stages import Segment
 from armnn_py.runtime.loaded import LoadedNetwork
 from armnn_py.runtime.plan import Plan
 
@@ -61,10 +66,18 @@ class PlaceChange:
 class MemoryReport:
     plan: int
     """The number that the plan's events carry."""
+    segment: int
     layers: tuple[str, ...]
-    weights: int
-    """Bytes, of the whole network."""
     arenas: tuple[ArenaReport, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(arena.size for arena in self.arenas)
+
+    @property
+    def in_use(self) -> list[int]:
+        """Bytes in all of the arenas, at each layer."""
+        return [sum(sizes) for sizes in zip(*(arena.in_use for arena in self.arenas), strict=True)]
 
     def changes(self) -> dict[str, list[PlaceChange]]:
         """What happens to the arenas at each layer, by its name."""
@@ -79,8 +92,32 @@ class MemoryReport:
 
 def memory_reports(loaded: LoadedNetwork) -> tuple[MemoryReport, ...]:
     """One for the latest plan of each segment that has run. They share their arenas, one after another."""
-    weights = loaded.resources.weight_bytes
-    return tuple(_report(plan, weights) for plan in current_plans(loaded))
+    segments = segment_numbers(loaded.optimized)
+    return tuple(_report(plan, segments[plan.layers[0]]) for plan in current_plans(loaded))
+
+
+def arena_bytes(reports: Iterable[MemoryReport]) -> int:
+    """What a run needs. Segments use a manager's arena one after another, so the largest counts."""
+    sizes = Counter[str]()
+    for report in reports:
+        sizes |= Counter({arena.manager: arena.size for arena in report.arenas})
+    return sizes.total()
+
+
+def held_over_time(held: int, events: Sequence[Event]) -> list[int]:
+    """The bytes held before each of these acquires and releases, and at last `held`, which they led to."""
+    totals = [held]
+    for event in reversed(events):
+        totals.append(max(0, totals[-1] + (event.size if event.kind == "release" else -event.size)))
+    return totals[::-1]
+
+
+def segment_numbers(optimized: OptimizedNetwork) -> dict[Layer, int]:
+    """For each layer that lies in a segment. They count from 1, in execution order."""
+    segments = [stage for stages in optimized.stages.values() for stage in stages if isinstance(stage, Segment)]
+    owners = {layer: segment for segment in segments for layer in segment.layers}
+    numbers: dict[Segment, int] = {}
+    return {layer: numbers.setdefault(owners[layer], len(numbers) + 1) for layer in optimized.layers if layer in owners}
 
 
 def current_plans(loaded: LoadedNetwork) -> list[Plan]:
@@ -88,9 +125,9 @@ def current_plans(loaded: LoadedNetwork) -> list[Plan]:
     return [latest[layer] for layer in loaded.optimized.layers if layer in latest]
 
 
-def handle_names(plan: Plan) -> dict[TensorHandle, str]:
-    names = {port.handle: port.tensor.name for port in plan.inputs}
-    return names | {handle: tensor.name for tensor, handle in plan.handles.items()}
+def plan_handles(plan: Plan) -> dict[Tensor, TensorHandle]:
+    """Of the tensors that it is given, and of those that its layers write."""
+    return {**{port.tensor: port.handle for port in plan.inputs}, **plan.handles}
 
 
 def place_of(plan: Plan, handle: TensorHandle) -> tuple[Block | None, int]:
@@ -102,13 +139,12 @@ def place_of(plan: Plan, handle: TensorHandle) -> tuple[Block | None, int]:
     return block, displacement + (block.offset if block else 0)
 
 
-def _report(plan: Plan, weights: int) -> MemoryReport:
+def _report(plan: Plan, segment: int) -> MemoryReport:
     first = {tensor: time for time, layer in enumerate(plan.layers) for tensor in layer.outputs}
     last = first | {tensor: time for time, layer in enumerate(plan.layers) for tensor in layer.operands}
     last |= {port.tensor: len(plan.layers) - 1 for port in plan.outputs}
     tenants = defaultdict[Block, list[Tenant]](list)
-    held = [*((port.tensor, port.handle) for port in plan.inputs), *plan.handles.items()]
-    for tensor, handle in sorted(held, key=lambda pair: pair[1].parent is not None):
+    for tensor, handle in sorted(plan_handles(plan).items(), key=lambda pair: pair[1].parent is not None):
         block, offset = place_of(plan, handle)
         if block:
             kind: Literal["tensor", "view", "in place"]
@@ -118,7 +154,7 @@ def _report(plan: Plan, weights: int) -> MemoryReport:
         name = f"{plan.layers[block.first].name}:scratch"
         tenants[block].append(Tenant(name, "scratch", block.offset, block.size, block.first, block.last))
     arenas = [_arena(manager.name, layout, tenants, len(plan.layers)) for manager, layout in plan.arenas.items()]
-    return MemoryReport(plan.number, tuple(layer.name for layer in plan.layers), weights, tuple(arenas))
+    return MemoryReport(plan.number, segment, tuple(layer.name for layer in plan.layers), tuple(arenas))
 
 
 def _arena(manager: str, layout: ArenaLayout, tenants: dict[Block, list[Tenant]], duration: int) -> ArenaReport:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 from armnn_py.graph import Layer, Tensor
 from armnn_py.graph.network import walk
 from armnn_py.graph.quantized import stands_for_integers
-from armnn_py.inspection.devices import BackendReport
+from armnn_py.inspection.devices import BackendReport, listed_backends
 from armnn_py.inspection.layers import (
     LayerReport,
     Nesting,
@@ -19,13 +19,13 @@ from armnn_py.inspection.layers import (
     describe_tensor,
     nested_layers,
 )
-from armnn_py.inspection.memory import current_plans, handle_names, place_of
+from armnn_py.inspection.memory import current_plans, place_of, plan_handles, segment_numbers
 from armnn_py.memory import TensorHandleFactoryRegistry
 from armnn_py.optimizer import OptimizedNetwork
 from armnn_py.optimizer.assignment import IN_FLOAT, PLANNER
-from armnn_py.optimizer.edges import Edge
-from armnn_py.optimizer.stages import Segment
+from armnn_py.optimizer.edges import Edge, EdgeStrategy
 from armnn_py.runtime.loaded import LoadedNetwork
+from armnn_py.runtime.plan import Plan
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +40,13 @@ class FactoryReport:
     export_flags: tuple[str, ...]
     tensors: tuple[str, ...]
 
+    @property
+    def abilities(self) -> dict[str, bool]:
+        return {"sub-tensors": self.sub_tensors, "in place": self.in_place, "map": self.map_unmap}
+
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    name: str
     inputs: tuple[TensorReport, ...]
     outputs: tuple[TensorReport, ...]
     layers: tuple[LayerReport, ...]
@@ -51,11 +54,36 @@ class Placement:
     backends: tuple[BackendReport, ...] = ()
     factories: tuple[FactoryReport, ...] = ()
     edges: tuple[Edge, ...] = ()
+    weight_bytes: int | None = None
+    """Once they are packed."""
 
     @property
     def blocked(self) -> tuple[LayerReport, ...]:
         """The layers that every backend refused."""
         return tuple(layer for layer in self.layers if layer.refusals and not layer.backend)
+
+    @property
+    def layer_counts(self) -> dict[str, int]:
+        """For each listed backend in order, then for the runtime itself and for "", if they have layers."""
+        return {backend.id: 0 for backend in self.backends} | Counter(layer.backend for layer in self.layers)
+
+    @property
+    def edge_counts(self) -> dict[EdgeStrategy, int]:
+        return dict.fromkeys(EdgeStrategy, 0) | Counter(edge.strategy for edge in self.edges)
+
+    @property
+    def copies(self) -> int:
+        """In one run. A tensor is copied once for all of its readers in a handle factory."""
+        return len({(edge.tensor, edge.target) for edge in self.edges if edge.strategy is EdgeStrategy.COPY})
+
+    @property
+    def segments(self) -> int:
+        return max((layer.segment or 0 for layer in self.layers), default=0)
+
+    @property
+    def by_source(self) -> dict[str, LayerReport]:
+        """For the name of each of the file's nodes, the last of the layers that do its work."""
+        return {source.name: layer for layer in self.layers for source in layer.sources}
 
 
 def placement(network: OptimizedNetwork | LoadedNetwork) -> Placement:
@@ -64,13 +92,13 @@ def placement(network: OptimizedNetwork | LoadedNetwork) -> Placement:
     optimized = describer.optimized
     nested = nested_layers(optimized.network)
     return Placement(
-        optimized.network.name,
         tuple(map(describer.tensor, optimized.network.inputs.values())),
         tuple(map(describer.tensor, optimized.network.outputs.values())),
         tuple(describer.layer(layer, nesting) for layer, nesting in nested if layer.backend != PLANNER),
-        tuple(BackendReport(id, backend.description) for id, backend in optimized.backends.items()),
+        listed_backends(optimized),
         _factories(optimized),
         tuple(optimized.edges),
+        network.resources.weight_bytes if isinstance(network, LoadedNetwork) else None,
     )
 
 
@@ -82,33 +110,34 @@ class _Describer:
         # Loading drops the values of constants, so they are told by having no source.
         self._variables = {tensor for layer in walk(optimized.network) for tensor in layer.outputs}
         self._variables.update(tensor for inner in optimized.stages for tensor in inner.inputs.values())
-        segments = [stage for stages in optimized.stages.values() for stage in stages if isinstance(stage, Segment)]
-        owners = {layer: segment for segment in segments for layer in segment.layers}
-        numbers: dict[Segment, int] = {}
-        self._segments = {
-            layer: numbers.setdefault(owners[layer], len(numbers)) for layer in optimized.layers if layer in owners
-        }
+        self._segments = segment_numbers(optimized)
         self._shapes: dict[Tensor, tuple[int, ...]] = {}
         self._handles: dict[Tensor, dict[str, Any]] = {}
         self._elided: set[Layer] = set()
         self._reports: dict[Tensor, TensorReport] = {}
         for plan in current_plans(loaded) if loaded else ():
-            self._shapes.update(plan.shapes)
-            self._elided.update(layer for layer, steps in zip(plan.layers, plan.steps, strict=True) if not steps)
-            names = handle_names(plan)
-            for tensor, handle in [*((port.tensor, port.handle) for port in plan.inputs), *plan.handles.items()]:
-                block, offset = place_of(plan, handle)
-                shared = "in place" if tensor in plan.in_place else "view"
-                storage = shared if handle.parent else "arena" if block else "caller"
-                parent = names.get(handle.parent, "") if handle.parent else ""
-                self._handles[tensor] = {"storage": storage, "parent": parent, "offset": offset if block else None}
+            self._note(plan)
+
+    def _note(self, plan: Plan) -> None:
+        self._shapes.update(plan.shapes)
+        self._elided.update(layer for layer, steps in zip(plan.layers, plan.steps, strict=True) if not steps)
+        handles = plan_handles(plan)
+        names = {handle: tensor.name for tensor, handle in handles.items()}
+        for tensor, handle in handles.items():
+            block, offset = place_of(plan, handle)
+            shared = "in place" if tensor in plan.in_place else "view"
+            storage = shared if handle.parent else "arena" if block else "host"
+            parent = names.get(handle.parent, "") if handle.parent else ""
+            self._handles[tensor] = {"storage": storage, "parent": parent, "offset": offset if block else None}
 
     def tensor(self, tensor: Tensor) -> TensorReport:
         if tensor not in self._reports:
             info = tensor.info.with_shape(self._shapes.get(tensor, tensor.info.shape))
             handle = self._handles.get(tensor, {}) if tensor in self._variables else {"storage": "constant"}
             factory = self.optimized.factories.get(tensor, "")
-            self._reports[tensor] = describe_tensor(tensor, info, tensor.name, factory=factory, **handle)
+            self._reports[tensor] = describe_tensor(
+                tensor.name, info, permutation=tensor.permutation, factory=factory, **handle
+            )
         return self._reports[tensor]
 
     def layer(self, layer: Layer, nesting: Nesting) -> LayerReport:
@@ -127,7 +156,7 @@ class _Describer:
             nesting.branch,
             nesting.depth,
             layer.backend,
-            self._workloads[layer].kernel if layer in self._workloads else "",
+            self._workloads[layer].kernel if layer in self._workloads and layer not in self._elided else "",
             dict(layer.refusals),
             in_float=stands_for_integers(layer) or any(why.endswith(IN_FLOAT) for why in layer.refusals.values()),
             segment=self._segments.get(layer),

@@ -28,7 +28,10 @@ class TensorStatistics:
 
 
 def capture(loaded: LoadedNetwork, inputs: Any, names: Collection[str]) -> dict[str, Any]:
-    """Run once, and give the real values of the layer outputs with these names, in the layout that they have."""
+    """Run once, and give the real values of the layer outputs with these names, in the layout that they have.
+
+    The run does not advance the model's own state.
+    """
     found = {}
 
     def observer(layer: Layer, read: Callable[[Tensor], Any]) -> None:
@@ -36,7 +39,12 @@ def capture(loaded: LoadedNetwork, inputs: Any, names: Collection[str]) -> dict[
             if tensor.name in names:
                 found[tensor.name] = as_real(read(tensor), tensor.info)
 
-    loaded.run(inputs, observer=observer)
+    with loaded.state.lock:
+        state = loaded.state.values
+        try:
+            loaded.run(inputs, observer=observer)
+        finally:
+            loaded.state.values = state
     return found
 
 
@@ -61,10 +69,8 @@ def tensor_statistics(array: Array, bins: int = 32) -> TensorStatistics:
     scale = max(-low, high) or 1.0  # Sums and differences of the largest doubles would overflow.
     finite /= scale
     positions = (finite - low / scale) / (high / scale - low / scale or 1.0) * bins
-    histogram = np.bincount(np.minimum(positions.astype(int), bins - 1), minlength=bins).tolist()
-    return TensorStatistics(
-        *counts, low, high, float(finite.mean()) * scale, float(finite.std()) * scale, (*histogram,)
-    )
+    histogram = tuple(np.bincount(np.minimum(positions.astype(int), bins - 1), minlength=bins).tolist())
+    return TensorStatistics(*counts, low, high, float(finite.mean()) * scale, float(finite.std()) * scale, histogram)
 
 
 def channel_map(array: Array, channel: int, channels_last: bool | None = None) -> tuple[Array, int]:

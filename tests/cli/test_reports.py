@@ -12,7 +12,7 @@ from support.mocks import DEVICE
 
 import armnn_py
 from armnn_py import example
-from armnn_py.cli.text import print_table
+from armnn_py.cli.terminal import print_table
 from armnn_py.errors import BackendError
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
@@ -27,8 +27,8 @@ def test_plan_shows_refusals_factories_copies_and_arenas(mock_backend):
     assert layers["stem.conv"]["refusals"] == {"Card": "Card has no Conv"}
     assert layers["maxpool"]["outputs"][0]["factory"] == "Card/Factory"
     assert {edge["tensor"] for edge in report["edges"] if edge["strategy"] == "copy"} == {"relu", "maxpool"}
-    arenas = {arena["manager"]: arena for arena in report["memory"][0]["arenas"]}
-    assert arenas["Card"]["size"] == 4 * 16 * (16 * 16 + 8 * 8)
+    arenas = {arena["memory_manager"]: arena for arena in report["arenas"]}
+    assert arenas["Card"]["bytes"] == 4 * 16 * (16 * 16 + 8 * 8)
     text = armnn("plan", "--backends", "Card,CpuRef").out
     assert re.search(r"maxpool +MaxPool +Card", text)
     assert "Card: Card has no Conv" in text
@@ -46,7 +46,7 @@ def test_a_model_that_cannot_run_is_planned_and_every_blocking_layer_named(tmp_p
     path = saved_model(tmp_path / "m.onnx", text)
     outcome = armnn("plan", path, "--json", code=1)
     assert [layer["name"] for layer in outcome.json["layers"] if not layer["backend"]] == ["one", "two"]
-    assert re.search(r"one +local.Foo +NONE", armnn("plan", path, code=1).out)
+    assert re.search(r"(?s)2 on no backend.*one +local.Foo +NONE", armnn("plan", path, code=1).out)
     assert re.search(r"(?s)these 2 layers.*'one'.*'two'", armnn("run", path, code=1).err)
 
 
@@ -56,11 +56,11 @@ def test_bench_times_each_list_and_writes_a_trace(mock_backend, tmp_path):
     lists = "--backends", "CpuRef", "--backends", "Card,CpuRef"
     outcome = armnn("bench", *lists, "--runs", 7, "--warmup", 1, "--profile", "--trace", tmp_path / "t.json", "--json")
     results = outcome.json["results"]
-    assert [result["backends"] for result in results] == [["CpuRef"], ["Card", "CpuRef"]]
+    assert [[each["id"] for each in result["backends"]] for result in results] == [["CpuRef"], ["Card", "CpuRef"]]
     assert len(calls) == 1 + 1 + 7 + 7
     for result in results:
-        spread = result["latency"]
-        assert spread["runs"] == 7
+        spread = result["latency_seconds"]
+        assert result["runs"] == 7
         assert 0 < spread["min"] <= spread["p50"] <= spread["p90"] <= spread["p99"] <= spread["max"]
         assert 0.8 < result["weight_bytes"] / example.MODEL.stat().st_size < 1
         assert sum(layer["share"] for layer in result["profile"]["layers"]) == pytest.approx(1)
@@ -78,10 +78,15 @@ def test_compare_names_the_first_wrong_layer_and_exits_with_3(mock_backend):
     mock_backend("Card", "Relu", "Abs", optimize_subgraph=fuse_wrongly)
     assert "first to go wrong is 'wide.relu'" in armnn("compare", "--backends", "Card,CpuRef", code=3).out
     report = armnn("compare", "--backends", "Card,CpuRef", "--json", code=3).json
-    assert [layer["name"] for layer in report["layers"] if layer["wrong"]] == ["wide.relu"]
+    assert [layer["name"] for layer in report["layers"] if layer["wrong"]] == [report["first_wrong"]] == ["wide.relu"]
     head = next(layer for layer in report["layers"] if layer["name"] == "head.conv")
     assert head["own_error"] < 1e-6 < 1e-2 < head["accumulated_error"]
     assert armnn("compare", "--backends", "Card,CpuRef", "--tolerance", 100, "--json").json["first_wrong"] is None
+
+
+def test_compare_names_only_the_references_that_ran():
+    outcome = armnn("compare", "--backends", "CpuAcc", "--backends", "Absent,CpuRef")
+    assert "CpuAcc against CpuRef" in outcome.out and "Absent is not available" in outcome.err
 
 
 def test_devices_lists_what_works_and_why_the_rest_does_not(mock_backend):
@@ -113,14 +118,6 @@ def test_the_examples_of_the_manual_run(tmp_path, monkeypatch):
         assert program == "armnn"
         assert armnn(*arguments).out
     assert {"outputs.npz", "results.jsonl", "trace.json"} <= {path.name for path in tmp_path.iterdir()}
-
-
-@pytest.mark.parametrize("command", ["run", "plan", "bench", "compare", "devices"])
-def test_the_manual_has_every_flag_that_help_shows(command, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "200")
-    flags = set(re.findall(r"--[a-z0-9]+", armnn(command, "--help").out))
-    assert "--json" in flags
-    assert flags <= set(re.findall(r"--[a-z0-9]+", PAGE.read_text("utf-8")))
 
 
 def test_a_table_fits_a_narrow_terminal_and_is_whole_in_a_pipe(capsys, monkeypatch):

@@ -42,14 +42,26 @@ def test_the_example_is_small_and_agrees_with_onnx_runtime(tmp_path):
 def test_top_classes_are_given_for_each_item_of_a_batch(doubler, tmp_path):
     (labels := tmp_path / "labels.txt").write_text("a\nb\nc\n")
     x = saved_array(tmp_path / "x.npy", [[1, 3, 2], [5, 0, 6]])
-    (output,) = armnn("run", doubler, x, "--labels", labels, "--top", 2, "--json").json["runs"][0]["outputs"]
+    (output,) = armnn("run", doubler, x, "--labels", labels, "--top", 2, "--json").json["results"][0]["outputs"]
     guesses = [[(guess["label"], guess["score"]) for guess in row] for row in output["top"]]
     assert guesses == [[("b", 6), ("c", 4)], [("c", 12), ("a", 10)]]
 
 
+def test_every_value_is_printed_if_asked_for_and_a_long_batch_says_what_is_left_out(doubler, tmp_path):
+    text = armnn("run", doubler, saved_array(tmp_path / "x.npy", np.arange(30).reshape(10, 3)), "--values").out
+    assert " ".join(map(str, range(0, 60, 2))) in text
+    assert "item 8 of 10" in text and "and 2 more items" in text
+
+
+def test_a_state_beside_the_scores_is_not_taken_for_classes(tmp_path):
+    text = "g (float[1, 3] x, float[2, 1, 20] h) => (y, state) { y = Neg(x) state = Neg(h) }"
+    scores, state = armnn("run", saved_model(tmp_path / "m.onnx", text), "--json").json["results"][0]["outputs"]
+    assert (len(scores["top"][0]), state["top"], state["values"]) == (3, None, None)
+
+
 def test_several_files_for_one_input_run_in_turn(doubler, tmp_path):
     files = [saved_array(tmp_path / f"{n}.npy", [[n, 0, 0]]) for n in (1, 2)]
-    assert [run["outputs"][0]["values"][0] for run in armnn("run", doubler, *files, "--json").json["runs"]] == [2, 4]
+    assert [run["outputs"][0]["values"][0] for run in armnn("run", doubler, *files, "--json").json["results"]] == [2, 4]
 
 
 def test_quantised_outputs_are_shown_and_saved_as_real_values(tmp_path):
@@ -64,7 +76,7 @@ def test_every_kind_of_output_is_summarised_and_saved(tmp_path):
     text = """g (float[2] x) => (float[2] file, seq(float[2]) items, string[2] words)
         { file = Log(x) items = SequenceConstruct(x, x) words = Cast<to=8>(x) }"""
     arguments = "run", saved_model(tmp_path / "m.onnx", text), saved_array(tmp_path / "x.npy", [-1, 0])
-    assert armnn(*arguments, "--json").json["runs"][0]["outputs"][0]["values"] == ["nan", "-inf"]
+    assert armnn(*arguments, "--json").json["results"][0]["outputs"][0]["values"] == ["nan", "-inf"]
     assert "1 NaN, 1 infinite" in armnn(*arguments, "--output", tmp_path / "out.npz").out
     with np.load(tmp_path / "out.npz") as saved:
         assert list(saved) == ["file", "items.0", "items.1", "words"]
@@ -99,7 +111,11 @@ def test_names_from_a_model_stay_plain_text(command, tmp_path):
         (["m.onnx", "--threads", "0"], "threads must be"),
         (["m.onnx", "--output", "nowhere/out.npz"], "No such file or directory"),
         (["m.onnx", "--output", "out.jsonl"], "for a folder"),
+        (["m.onnx", "--output", "out.json"], "name a .npz file"),
         (["m.onnx", "."], "add --output results.jsonl"),
+        (["m.onnx", ".", "--output", "out.csv"], "add --output results.jsonl"),
+        (["m.onnx", "", "--output", "out.jsonl"], "for a folder"),
+        (["m.onnx", "--backends", ","], "--backends takes ids"),
     ],
 )
 def test_errors_name_their_cause_without_a_traceback(arguments, message, doubler, tmp_path, monkeypatch):
@@ -125,11 +141,15 @@ def test_device_and_tune_reach_only_the_backends_that_have_them(mock_backend):
     armnn("run", "--backends", "Card,CpuRef", "--device", "1", "--tune")
     assert (seen[0]["device"], seen[0]["tune"], callable(seen[0]["progress"])) == (1, True, True)
     assert "Card to --backends" in armnn("run", "--backends", "CpuRef", "--tune", code=1).err
-    assert "--fp16 changes nothing on CpuAcc" in armnn("run", "--backends", "CpuAcc", "--fp16").err
+
+
+@pytest.mark.parametrize("command", ["run", "plan", "compare"])
+def test_half_precision_that_changes_nothing_is_reported(command, doubler):
+    assert "--fp16 changes nothing on CpuAcc" in armnn(command, doubler, "--backends", "CpuAcc", "--fp16").err
 
 
 def test_a_tflite_file_names_a_macaw_with_no_flag(models):
     path, picture = models / "tflite" / "mobilenet_v2_int8.tflite", models.parent / "inputs" / "bird.jpg"
     if not picture.exists():
         pytest.skip("there is no folder of photos beside the models")
-    assert armnn("run", path, picture, "--json").json["runs"][0]["outputs"][0]["top"][0][0]["label"] == "macaw"
+    assert armnn("run", path, picture, "--json").json["results"][0]["outputs"][0]["top"][0][0]["label"] == "macaw"

@@ -33,13 +33,19 @@ def test_leading_numbers_are_not_part_of_the_names(form, first, labelled):
     assert labelled("\n".join(form.format(*pair) for pair in enumerate(NAMES, first))) == NAMES
 
 
+@pytest.mark.parametrize("text", ['cat\n"dog, old"\n', '"0","cat"\n"1","dog, old"\n,\n', '0,cat,\n1, "dog, old",\n'])
+def test_a_csv_file_loses_its_quotes_and_empty_cells(text, tmp_path):
+    (path := tmp_path / "labels.CSV").write_text(text)
+    assert list(read_labels(path).names(2)) == ["cat", "dog, old"]
+
+
 def test_leading_numbers_decide_the_order_and_may_leave_gaps(labelled):
-    assert labelled("2 c\n0 a\n") == ["a", "", "c"]
+    assert labelled("2 c\n0 a\n") == ["a", None, "c"]
 
 
 @pytest.mark.parametrize("names", [["1 euro", "2 euros", "5 euros"], ["0", "1", "2"], ["a", "", "c"]])
 def test_other_numbers_and_blank_lines_are_names(names, labelled):
-    assert labelled("\n".join(names)) == names
+    assert labelled("\n".join(names)) == [name or None for name in names]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from armnn_py.inspection import (
     chrome_trace,
     compare,
     file_graph,
+    held_over_time,
     memory_reports,
     placement,
     tensor_statistics,
@@ -24,6 +25,10 @@ LOOP = """g (float[2] x) => (float[2] y) {
     [repeat] z = Loop(rounds, , x) <body = b (int64 i, bool go, float[2] a) => (bool more, float[2] c)
         { more = Identity(go) [inner] c = Sin(a) }>
     [last] y = Neg(z) }"""
+
+
+def compared(network, inputs, backend):
+    return compare(network, armnn_py.optimize(network, [backend]), inputs)
 
 
 @pytest.fixture
@@ -48,9 +53,9 @@ def test_placement_has_the_shapes_and_handles_of_the_latest_plan(joined):
         "b": ("view", "ab", 64),
         "ab": ("arena", "", 0),
         "c": ("in place", "ab", 0),
-        "product": ("caller", "", None),
+        "product": ("host", "", None),
     }
-    assert [name for name, layer in layers.items() if layer.elided] == ["ab"]
+    assert [name for name, layer in layers.items() if layer.elided and not layer.kernel] == ["ab"]
     product = layers["product"]
     assert ([t.shape for t in product.weights], product.flops) == ([(32, 5)], 2 * 4 * 32 * 5)
     assert product.bytes == 4 * (4 * 32 + 32 * 5 + 4 * 5)
@@ -61,7 +66,12 @@ def test_placement_has_the_shapes_and_handles_of_the_latest_plan(joined):
 def test_memory_shows_an_alias_group_and_when_its_tensors_come_and_go(joined):
     (report,) = memory_reports(joined.loaded)
     (arena,) = report.arenas
-    assert (report.weights, arena.size, arena.lower_bound, arena.without_reuse) == (640, 512, 512, 3 * 512)
+    assert (placement(joined.loaded).weight_bytes, arena.size, arena.lower_bound, arena.without_reuse) == (
+        640,
+        512,
+        512,
+        3 * 512,
+    )
     assert arena.in_use == (512,) * 5
     assert {name: [(c.kind, c.tenant.name) for c in changes] for name, changes in report.changes().items()} == {
         "a": [("take", "a")],
@@ -105,6 +115,24 @@ def test_layers_in_a_loop_are_nested_and_not_counted_twice():
     assert profile["repeat"].share + profile["last"].share == pytest.approx(1)
 
 
+def test_a_segment_has_one_number_though_an_earlier_one_never_ran():
+    text = """g (float[2] x, bool wanted) => (float[2] y) {
+        z = If (wanted) <then_branch = t () => (float[2] a) { [skipped] a = Neg(x) },
+            else_branch = e () => (float[2] b) { [taken] b = Exp(x) }>
+        [last] y = Sin(z) }"""
+    with armnn_py.load(model_of(text), ["CpuRef"]) as model:
+        model.run({"x": np.ones(2, np.float32), "wanted": np.array(False)})
+        numbers = {layer.name: layer.segment for layer in placement(model.loaded).layers if layer.segment}
+        assert sorted(numbers.values()) == [1, 2, 3]
+        del numbers["skipped"]
+        assert {report.layers[0]: report.segment for report in memory_reports(model.loaded)} == numbers
+
+
+def test_the_memory_held_is_worked_back_from_the_present():
+    events = [Event(kind, "Card", 0, 0, size, 0, 0) for kind, size in [("acquire", 5), ("release", 2), ("acquire", 1)]]
+    assert held_over_time(6, events) == [2, 7, 5, 6]
+
+
 def test_a_profile_and_a_trace_carry_the_times_of_the_events():
     report = placement(armnn_py.optimize(chain("Sin", "Cos"), ["CpuRef"]))
     spans = [("acquire", "CpuRef", 0, 0), ("layer", "Sin0", 0, 1), ("layer", "Cos1", 1, 4), ("run", "", 0, 5)]
@@ -144,7 +172,7 @@ def test_comparison_sees_through_layouts_and_control_flow():
     cases = [(model_of(text, w=np.ones((3, 2, 1), np.float32)), (1, 2, 5)), (model_of(LOOP, rounds=2), (2,))]
     for model, shape in cases:
         x = np.random.default_rng(0).random(shape, np.float32)
-        result = compare(armnn_py.parse(model), {"x": x}, ["CpuRef"])
+        result = compared(armnn_py.parse(model), {"x": x}, "CpuRef")
         assert result.layers[-1].tensor == "y"
         assert max(layer.accumulated_error for layer in result.layers) == 0
 
@@ -153,7 +181,7 @@ def test_a_layer_without_a_name_is_judged_with_the_next():
     network = Network()
     nameless = network.add("Sin", network.add_input("x", TensorInfo((2,))))
     network.add_output("y", network.add("Cos", nameless, name="last"))
-    (layer,) = compare(network, {"x": [1.0, 2.0]}, ["CpuRef"]).layers
+    (layer,) = compared(network, {"x": [1.0, 2.0]}, "CpuRef").layers
     assert (layer.name, layer.covers) == ("last", ("Sin_0",))
 
 
@@ -167,7 +195,7 @@ def test_an_error_in_a_quantised_layer_is_not_blamed_on_the_next(mock_backend):
     text = """g (float[4] x) => (y) { [first] q = QuantizeLinear(x, scale, zero) real = DequantizeLinear(q, scale, zero)
         sines = Sin(real) y = QuantizeLinear(sines, scale, zero) }"""
     network = armnn_py.parse(model_of(text, scale=np.float32(0.02), zero=np.int8(0)))
-    first, *later = compare(network, {"x": np.ones(4, np.float32)}, ["Card"]).layers
+    first, *later = compared(network, {"x": np.ones(4, np.float32)}, "Card").layers
     assert (first.tensor, first.wrong, first.own_error) == ("q", True, 50)
     assert not any(layer.wrong for layer in later)
     assert later[-1].accumulated_error == round(np.sin(1) / 0.02)

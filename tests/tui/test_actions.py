@@ -6,7 +6,9 @@ import threading
 from support.inspector import opened, piloted, watching, write
 from support.mocks import DEVICE
 
+from armnn_py.cli.options import Options
 from armnn_py.errors import RunError
+from armnn_tui.model_session import ModelSession
 from armnn_tui.program_session import ProgramSession
 
 
@@ -80,6 +82,31 @@ async def test_backends_are_reordered_pinned_and_switched_off_beside_the_figures
         await user.click("[x] ▲ CpuRef")
         await user.click("Apply")
         await user.sees("cannot run: 3 layers blocked", "Device has no MatMul")
+
+
+@piloted
+async def test_the_backend_that_took_the_device_option_can_be_switched_off(tmp_path, mock_backend):
+    mock_backend("Device", option_names={"device"})
+    async with opened(write(tmp_path), "Device,CpuRef", device="1") as user:
+        await user.press("b")
+        await user.sees("[x] ■ Device")
+        await user.press("space", "enter")
+        await user.sees("before", "idle")
+        assert set(backends(user).values()) == {"CpuRef"}
+
+
+@piloted
+async def test_a_slow_start_is_counted_and_explained(tmp_path, mock_backend, monkeypatch):
+    monkeypatch.setattr("armnn_tui.summary._PATIENCE", 1)
+    compiled = threading.Event()
+    mock_backend("Device", devices=lambda self: ["a card"], during=staticmethod(lambda layer: compiled.wait()))
+    async with watching(ModelSession(Options(write(tmp_path), backends=["Device"])), (80, 24)) as user:
+        await user.sees(
+            " s  First run…", "Device's driver compiles each kernel on first use. Later starts are quicker."
+        )
+        compiled.set()
+        await user.sees("idle")
+        await user.sees_no("driver")
 
 
 @piloted

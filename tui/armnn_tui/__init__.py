@@ -4,7 +4,7 @@ import sys
 
 
 def main() -> None:
-    from armnn_py.cli.text import run_app
+    from armnn_py.cli.terminal import run_app
     from armnn_tui.command import command, split_arguments
 
     sys.argv[1:] = split_arguments(sys.argv[1:])

@@ -166,7 +166,7 @@ class Inspector(App[str]):
                 self._model.use_backends(ids)
 
         def ask() -> None:
-            reports, used = self._model.all_backends(), self._model.options.backend_list()
+            reports, used = self._model.all_backends(), self._model.backends
             self.call_later(lambda: self.push_screen(BackendsDialog(reports, used), chosen))
 
         if self.main.snapshot:

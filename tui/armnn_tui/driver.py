@@ -14,7 +14,6 @@ from typing import Any
 from armnn_py.errors import RunError
 from armnn_py.graph import Layer, Tensor
 from armnn_py.inspection.tensors import as_real, capture
-from armnn_py.runtime.loaded import LoadedNetwork
 from armnn_tui.watch import Watch
 
 _SECONDS_PER_LAYER = 50e-6  # Faster continuous runs are spaced out, so that their events can all be read.
@@ -145,7 +144,8 @@ class Driver:
         inputs, found = watch.inputs, {}
         try:
             if (loaded := watch.loaded) and name not in watch.values:
-                found = _without_trace(watch, loaded, name)
+                with watch.disturbed():
+                    found = capture(loaded, inputs, [name])
         finally:
             if self._wanted is wanted:
                 self._wanted = None
@@ -168,13 +168,3 @@ class Driver:
     def close(self) -> None:
         self._closed = True
         self.interrupt(lambda: None)
-
-
-def _without_trace(watch: Watch, loaded: LoadedNetwork, name: str) -> dict[str, Any]:
-    """A run that neither counts towards the latency nor advances the model's own state."""
-    with watch.disturbed(), loaded.state.lock:
-        state = loaded.state.values
-        try:
-            return capture(loaded, watch.inputs, [name])
-        finally:
-            loaded.state.values = state

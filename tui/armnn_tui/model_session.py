@@ -10,7 +10,7 @@ from functools import partial
 
 from textual.message import Message
 
-from armnn_py import ArmnnError, Network, Runtime, optimize, parse
+from armnn_py import ArmnnError, Network, Runtime, backend_registry, parse
 from armnn_py.cli.options import Options
 from armnn_py.inputs import open_inputs, summarize
 from armnn_py.inspection import (
@@ -19,7 +19,6 @@ from armnn_py.inspection import (
     LayerReport,
     Placement,
     available_backends,
-    compare,
     file_graph,
 )
 from armnn_tui.session import Failed, Session, explained
@@ -42,6 +41,8 @@ class ModelSession(Session):
         super().__init__()
         self.options, self.title = options, options.path.name
         self.network = Network()
+        self.backends: Sequence[str] = ()
+        """Those in use. `options` keeps the command's own list, which --device and --tune must fit."""
         self._file: Placement | None = None
         self._runtime = Runtime(threads=options.threads)
 
@@ -65,7 +66,8 @@ class ModelSession(Session):
             self.network = parse(self.options.path)
             self._file = file_graph(self.network)
             self.announce("Finding backends")
-            self._place(with_default_backends(self.options))
+            options = with_default_backends(self.options)
+            self._place(options, options.backend_list())
         except (ArmnnError, OSError) as fault:
             self.post(Failed(explained(fault), fatal=True))
             return
@@ -75,15 +77,14 @@ class ModelSession(Session):
         else:
             self._feed(self.options)
 
-    def _place(self, options: Options) -> None:
+    def _place(self, options: Options, backends: Sequence[str]) -> None:
         self.announce("Optimising")
-        arguments = options.load_arguments()
-        del arguments["threads"]
         with warnings.catch_warnings(record=True) as caught:
-            self._optimized = optimize(self.network, partial=True, **arguments)
+            self._optimized = options.optimize(self.network, backends)
         for warning in caught:
             self.post(Failed(str(warning.message)))
-        watch, self.options = Watch(self.title, self._optimized, self._file), options
+        self.options, self.backends = options, backends
+        watch = Watch(self.title, self._optimized, self._file)
         for old in self.driver.watches:
             self.before = old.poll()
             old.close()
@@ -111,37 +112,36 @@ class ModelSession(Session):
         watch.renew()
         self.driver.warm_up(watch)
 
-    def _reload(self, options: Options) -> None:
-        self._place(options)
+    def _reload(self, options: Options, backends: Sequence[str]) -> None:
+        self._place(options, backends)
         self._load()
         self._feed(options)
 
     def all_backends(self) -> list[BackendReport]:
         """Those in use first. It may take a moment, since a device is looked for."""
-        listed = self.options.backend_list()
-        reports = available_backends(self.options.backend_options(listed))
+        listed = self.backends
+        reports = available_backends(self.options.backend_options(backend_registry.ids()))
         return sorted(reports, key=lambda each: listed.index(each.id) if each.id in listed else len(listed))
 
     def use_backends(self, ids: Sequence[str]) -> None:
         pins = [pin for pin in self.options.pin or () if pin.rpartition("=")[2] in ids]
-        self._submit(partial(self._reload, replace(self.options, backends=[",".join(ids)], pin=pins)))
+        self._submit(partial(self._reload, replace(self.options, pin=pins), ids))
 
     def pin(self, layer: LayerReport, backend: str | None) -> None:
         """Fix all of the file's nodes that the layer stands for, or with None set them free."""
         patterns = [glob.escape(source.name) for source in layer.sources]
         pins = [pin for pin in self.options.pin or () if pin.rpartition("=")[0] not in patterns]
         pins += [f"{pattern}={backend}" for pattern in patterns if backend]
-        self._submit(partial(self._reload, replace(self.options, pin=pins)))
+        self._submit(partial(self._reload, replace(self.options, pin=pins), self.backends))
 
     def use_shapes(self, shapes: Mapping[str, str]) -> None:
-        self._submit(
-            partial(self._feed, replace(self.options, shape=[f"{name}={text}" for name, text in shapes.items()]))
-        )
+        options = replace(self.options, shape=[f"{name}={text}" for name, text in shapes.items()])
+        self._submit(partial(self._feed, options))
 
     def compare(self, watch: Watch, reference: Sequence[str], progress: Callable[[int, int], None]) -> Comparison:
         """On the caller's thread."""
-        arguments = self.options.load_arguments()
-        return compare(self.network, watch.inputs or {}, reference=reference, progress=progress, **arguments)
+        tested = self.options.optimize(self.network, self.backends)
+        return self.options.compare(self.network, tested, watch.inputs or {}, reference, progress)
 
     def close(self) -> None:
         super().close()

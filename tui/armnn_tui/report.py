@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from armnn_py import Runtime, optimize, parse
+from armnn_py import Runtime, parse
 from armnn_py.cli.options import Options
 from armnn_py.cli.printing import print_feed, print_memory, print_model, print_outputs, print_placement, print_profile
-from armnn_py.cli.text import heading, say
+from armnn_py.cli.terminal import heading, say
 from armnn_py.inputs import summarize
 from armnn_py.runtime.loaded import LOAD_HOOKS, LoadedNetwork
 from armnn_tui.model_session import with_default_backends
@@ -16,9 +16,9 @@ from armnn_tui.watch import Watch
 
 def report_model(options: Options) -> int:
     """A model that cannot run is shown all the same, before the error."""
-    network, arguments = parse(options.path), with_default_backends(options).load_arguments()
-    with Runtime(threads=arguments.pop("threads")) as runtime:
-        optimized = optimize(network, partial=True, **arguments)
+    network = parse(options.path)
+    with Runtime(threads=options.threads) as runtime:
+        optimized = with_default_backends(options).optimize(network)
         watch = Watch(options.path.name, optimized)
         try:
             watch.attach(loaded := runtime.network(runtime.load_network(optimized)))
@@ -51,6 +51,6 @@ def _print(watch: Watch) -> None:
     snapshot = watch.poll()
     print_model(watch.title, snapshot.placement)
     print_placement(snapshot.placement)
-    print_memory(snapshot.memory)
+    print_memory(snapshot.placement, snapshot.memory)
     if snapshot.runs:
         print_profile(snapshot.profile)

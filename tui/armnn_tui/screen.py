@@ -11,7 +11,7 @@ from textual.widgets import Input, LoadingIndicator
 from armnn_py.cli.text import duration, plain
 from armnn_tui.model_session import ModelSession
 from armnn_tui.session import Session, Status
-from armnn_tui.summary import device_line, figure_lines, latency_title, title_line
+from armnn_tui.summary import device_line, figure_lines, latency_title, title_line, waiting_line
 from armnn_tui.themes import palette
 from armnn_tui.views.comparison import ComparisonView
 from armnn_tui.views.details import Details
@@ -60,13 +60,13 @@ class MainScreen(Screen[None]):
         self._tabs, self._footer = KeyBar(id="tabs"), KeyBar(id="footer")
         self._search = Input(placeholder="Search: enter keeps it, esc clears it", id="search", compact=True)
         self._title, self._devices, self._doing = Line(id="title"), Line(id="devices"), Line()
-        self._fault, self._figures = Line(id="fault"), Line(id="figures")
+        self._delay, self._fault, self._figures = Line(id="delay"), Line(id="fault"), Line(id="figures")
         self._waiting = Vertical(self._spinner, self._doing, id="waiting")
         self._search.display = self._latency.display = False
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self._devices, self._tabs, self._waiting, self._body, self._latency)
-        yield from (self._fault, self._search, self._figures, self._footer)
+        yield from (self._delay, self._fault, self._search, self._figures, self._footer)
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self._restyle())
@@ -81,9 +81,10 @@ class MainScreen(Screen[None]):
         self.draw()
 
     def adopt(self, status: Status) -> None:
-        halted, self.status = status.halt != self.status.halt and status.halt, status
-        if halted:
-            self._watch, self.selected = status.snapshots[halted[0]].watch, halted[1]
+        if status.halt and status.halt != self.status.halt:
+            number, self.selected = status.halt
+            self._watch = status.snapshots[number].watch
+        self.status = status
         self.draw()
 
     def look_at(self, snapshot: Snapshot) -> None:
@@ -93,9 +94,8 @@ class MainScreen(Screen[None]):
     def _choose_snapshot(self) -> Snapshot | None:
         """Keep to the same network, and to the layer that does the selected one's work after a reload."""
         snapshots, old = self.status.snapshots, self.snapshot
-        self.snapshot = new = next(
-            (x for x in snapshots if x.watch is self._watch), snapshots[0] if snapshots else None
-        )
+        same = [each for each in snapshots if each.watch is self._watch]
+        self.snapshot = new = next(iter(same or snapshots), None)
         self._watch = new.watch if new else None
         if new and self.selected not in new.layers:
             sources = old.layers[self.selected].sources if old and self.selected in old.layers else ()
@@ -131,6 +131,7 @@ class MainScreen(Screen[None]):
         self._title.show(title_line(self.session.title, snapshot, self.status, colours, width))
         self._devices.show(device_line(snapshot.placement, colours, width) if snapshot else Text(" "))
         self._doing.show(Text(self.status.task or "Waiting for a network"))
+        self._delay.show(waiting_line(snapshot, self.status, colours))
         self._fault.show(Text(" ".join(plain(line.strip()) for line in self.fault.split("\n"))))
         self._figures.show(figure_lines(snapshot, before, colours, width >= WIDE) if snapshot else Text())
 

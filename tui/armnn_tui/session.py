@@ -42,6 +42,8 @@ class Status:
     snapshots: tuple[Snapshot, ...] = ()
     task: str = ""
     """What is being prepared, for people."""
+    waited: int = 0
+    """Whole seconds since the preparations began."""
     busy: bool = True
     repeating: bool = False
     paused: bool = False
@@ -58,7 +60,7 @@ class Session:
     title: str
 
     def __init__(self) -> None:
-        self.task = ""
+        self.task, self._task_began = "", 0.0
         self.before: Snapshot | None = None
         """As things stood before the last change of backends, pins or shapes."""
         self.post: Callable[[Message], object] = lambda message: None
@@ -78,6 +80,8 @@ class Session:
         thread.start()
 
     def announce(self, task: str) -> None:
+        if not self.task:
+            self._task_began = time.monotonic()
         self.task = task
         self.wake.set()
 
@@ -99,14 +103,12 @@ class Session:
 
     def _look(self) -> Status:
         """The driver is read first, so that the snapshots hold all that led to its state."""
-        driver = self.driver
-        state, halt, watches = (
-            (self.task, driver.busy, bool(driver.repeating), driver.paused),
-            driver.halt,
-            driver.watches,
-        )
+        driver, task = self.driver, self.task
+        waited = int(time.monotonic() - self._task_began) if task else 0
+        busy, repeating, paused, halt = driver.busy, bool(driver.repeating), driver.paused, driver.halt
+        watches = driver.watches
         held = (watches.index(halt[0]), halt[1]) if halt and halt[0] in watches else None
-        return Status(tuple(watch.poll() for watch in watches), *state, held)
+        return Status(tuple(watch.poll() for watch in watches), task, waited, busy, repeating, paused, held)
 
     def take(self) -> Status:
         self._told = False

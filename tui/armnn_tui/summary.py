@@ -1,16 +1,15 @@
 """The lines above and below every view: what is running and on what, and the figures now and before."""
 
-from collections import Counter
-
 from rich.text import Text
 
 from armnn_py.cli.text import counted, duration, plain, size
-from armnn_py.inspection import Placement
-from armnn_py.optimizer.edges import EdgeStrategy
+from armnn_py.inspection import Placement, arena_bytes
 from armnn_tui.session import Status
 from armnn_tui.text import brief, fitted, guessed
 from armnn_tui.themes import Palette
 from armnn_tui.watch import Snapshot
+
+_PATIENCE = 2  # Seconds, after which a wait is explained.
 
 
 def title_line(title: str, snapshot: Snapshot | None, status: Status, colours: Palette, width: int) -> Text:
@@ -32,12 +31,13 @@ def title_line(title: str, snapshot: Snapshot | None, status: Status, colours: P
 def _state(snapshot: Snapshot | None, status: Status, colours: Palette) -> Text:
     if status.halt:
         layers = list(status.snapshots[status.halt[0]].layers)
-        position = (
-            f" after layer {layers.index(status.halt[1]) + 1} of {len(layers)}" if status.halt[1] in layers else ""
-        )
+        _, name = status.halt
+        position = f" after layer {layers.index(name) + 1} of {len(layers)}" if name in layers else ""
         return Text(f"‖ paused{position}", f"bold {colours.notice}")
     if status.task:
         return Text(f"◌ {status.task}…", colours.accent)
+    if not snapshot and not status.transcript:
+        return Text("◌ Starting…", colours.accent)
     if status.paused:
         return Text("‖ pausing" if status.busy else "‖ paused", f"bold {colours.notice}")
     if snapshot and (blocked := snapshot.placement.blocked):
@@ -51,23 +51,39 @@ def _state(snapshot: Snapshot | None, status: Status, colours: Palette) -> Text:
     return Text(f"■ idle · {runs}", colours.muted)
 
 
+def waiting_line(snapshot: Snapshot | None, status: Status, colours: Palette) -> Text:
+    """Empty, unless a network is slow to get ready."""
+    if not snapshot or status.waited < _PATIENCE or status.halt:
+        return Text()
+    text = Text.assemble((f"{status.waited} s  {status.task}…", f"bold {colours.accent}"))
+    counts = snapshot.placement.layer_counts
+    if compiling := [each.id for each in snapshot.placement.backends if each.devices and counts[each.id]]:
+        text.append(f"\n{plain(compiling[0])}'s driver compiles each kernel on first use. Later starts are quicker.")
+    return text
+
+
 def backend_counts(placed: Placement, colours: Palette) -> Text:
-    counts = Counter(layer.backend for layer in placed.layers)
-    ids = [id for id in (*(backend.id for backend in placed.backends), "") if counts[id]]
-    return Text(" ").join(colours.badge(id) + Text(f" {counts[id]}", colours.colour(id)) for id in ids)
+    counts = {id: count for id, count in placed.layer_counts.items() if count}
+    return Text(" ").join(colours.badge(id) + Text(f" {count}", colours.colour(id)) for id, count in counts.items())
 
 
 def device_line(placed: Placement, colours: Palette, width: int) -> Text:
     """Every listed backend in order. Those with layers name their device, as far as there is room, the first first."""
-    used = {layer.backend for layer in placed.layers}
-    room, parts = width - 1 - sum(len(backend.id) + 5 for backend in placed.backends), []
+    counts, parts = placed.layer_counts, []
+    room = width - 1 - sum(len(backend.id) + 5 for backend in placed.backends)
     for backend in placed.backends:
-        device = f" {plain(backend.description)}" * (backend.id in used and room > 12)
-        if device and len(device) > room:  # A warning about a device comes at the end.
-            device = device[: room // 5] + "…" + device[len(device) - room + room // 5 + 1 :]
+        device = f" {_abridged(plain(backend.description), room - 1)}" if counts[backend.id] and room > 12 else ""
         parts.append(Text.assemble(colours.badge(backend.id), (device, colours.muted)))
         room -= len(device)
     return Text(" ") + Text(" › ", colours.muted).join(parts)
+
+
+def _abridged(description: str, width: int) -> str:
+    """Its start, and whole words of its end, which is where a warning about a device comes."""
+    if len(description) <= width:
+        return description
+    ending = description[len(description) - width * 5 // 6 :].partition(" ")[2]
+    return f"{description[: width - len(ending) - 2].rstrip(' -(')}… {ending}"
 
 
 def figure_lines(now: Snapshot, before: Snapshot | None, colours: Palette, wide: bool) -> Text:
@@ -77,7 +93,7 @@ def figure_lines(now: Snapshot, before: Snapshot | None, colours: Palette, wide:
         rows = [[Text(label, colours.muted), *row] for label, row in zip(("before", "now"), rows, strict=True)]
         if before.latency and now.latency:
             ratio = now.latency.p50 / before.latency.p50
-            rows[1][1].append(f" ×{ratio:.2g}", colours.good if ratio <= 1 else colours.bad)
+            rows[1][1].append(f" ×{ratio:.3g}", colours.good if ratio <= 1 else colours.bad)
     widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
     return Text("\n").join(Text("  ").join(map(fitted, row, widths)) for row in rows)
 
@@ -87,17 +103,16 @@ def _figures(snapshot: Snapshot, colours: Palette, wide: bool) -> list[Text]:
         return Text.assemble((f"{name} ", colours.muted), (value, style))
 
     placed, latency = snapshot.placement, snapshot.latency
-    copies = len({(edge.tensor, edge.target) for edge in placed.edges if edge.strategy is EdgeStrategy.COPY})
     cells = [
         Text(duration(latency.p50) if latency else "no run", "bold" if latency else colours.muted),
         backend_counts(placed, colours),
-        figure("copies", str(copies), colours.notice if copies else ""),
-        figure("arena", size(snapshot.arena_bytes)),
+        figure("copies", str(placed.copies), colours.notice if placed.copies else ""),
+        figure("arena", size(arena_bytes(snapshot.memory) if snapshot.memory else None)),
     ]
     if wide:
         cells += [
-            figure("held", size(sum(snapshot.held.values()))),
-            figure("weights", size(snapshot.memory[0].weights if snapshot.memory else None)),
+            figure("held", size(snapshot.held_bytes)),
+            figure("weights", size(placed.weight_bytes)),
             figure("copied a run", size(snapshot.profile.copied_bytes)),
             figure("input", ", ".join(map(brief, placed.inputs[:2]))),
         ]
@@ -107,7 +122,5 @@ def _figures(snapshot: Snapshot, colours: Palette, wide: bool) -> list[Text]:
 def latency_title(snapshot: Snapshot) -> str:
     if (found := snapshot.latency) is None:
         return "Latency"
-    figures = {"min": found.min, "median": found.p50, "p99": found.p99}
-    return f"Latency of the last {counted(found.runs, 'run')}: " + ", ".join(
-        f"{k} {duration(v)}" for k, v in figures.items()
-    )
+    figures = f"min {duration(found.min)}, median {duration(found.p50)}, p99 {duration(found.p99)}"
+    return f"Latency of the last {counted(found.runs, 'run')}: {figures}"

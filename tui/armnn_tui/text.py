@@ -9,7 +9,7 @@ from rich.text import Text
 
 from armnn_py.cli.text import plain
 from armnn_py.inputs import Guess
-from armnn_py.inspection import LayerReport, TensorReport
+from armnn_py.inspection import TensorReport
 
 _NUMBERED = re.compile(r"^(\D).*?[._a-z](\d+(?:\.\d+)*)(?:_\D*)?$")  # As in stages.3, which is shortened to s3.
 
@@ -56,20 +56,5 @@ def brief(tensor: TensorReport) -> str:
     return plain(f"{'q' * bool(tensor.quantization)}{element} {shape}".rstrip())
 
 
-def operation(layer: LayerReport) -> str:
-    """The operator, with the chain that is fused into it."""
-    epilogue = [layer.attributes["epilogue"]] if "epilogue" in layer.attributes else []
-    return ", ".join([layer.attributes.get("chain", layer.op), *epilogue]).replace(", ", "+")
-
-
-def remarks(layer: LayerReport) -> list[str]:
-    """What is out of the ordinary about the way a layer runs."""
-    found = {
-        "runs in float": layer.in_float,
-        "depends on data": bool(layer.backend) and layer.segment is None,
-    }
-    return [remark for remark, holds in found.items() if holds]
-
-
 def guessed(guess: Guess) -> str:
-    return f"{plain(guess.label or f'class {guess.index}')} ({guess.score:#.3g})"
+    return f"{plain(guess.name)} ({guess.score:#.3g})"

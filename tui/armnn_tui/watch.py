@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -65,12 +65,8 @@ class Snapshot:
         return latency(self.latencies) if self.latencies else None
 
     @property
-    def arena_bytes(self) -> int:
-        """Segments use a manager's arena one after another, so the largest counts."""
-        sizes = Counter[str]()
-        for report in self.memory:
-            sizes |= Counter({arena.manager: arena.size for arena in report.arenas})
-        return sizes.total()
+    def held_bytes(self) -> int:
+        return sum(self.held.values())
 
 
 class Watch:
@@ -140,9 +136,19 @@ class Watch:
     def _summed_up(self, placed: Placement, memory: tuple[MemoryReport, ...]) -> Snapshot:
         # The first run also plans and touches fresh memory, so it counts only until there is a second.
         profile = (self._later if self._runs > 1 else self._first).report(placed)
-        history = tuple(self._latencies), tuple(self._events), tuple(self._arena_events)
-        held, lost = self.loaded.held_bytes if self.loaded else {}, self._listener.lost if self._listener else 0
-        return Snapshot(self, placed, memory, profile, self._runs, *history, held, self._finished, lost)
+        return Snapshot(
+            self,
+            placed,
+            memory,
+            profile,
+            self._runs,
+            tuple(self._latencies),
+            tuple(self._events),
+            tuple(self._arena_events),
+            held=self.loaded.held_bytes if self.loaded else {},
+            finished=self._finished,
+            lost=self._listener.lost if self._listener else 0,
+        )
 
     def _count(self, events: list[Event]) -> None:
         self._events += events

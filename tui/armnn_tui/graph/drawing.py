@@ -79,12 +79,8 @@ class Band:
             return
         left, right = min(route.entry, *route.exits), max(route.entry, *route.exits)
         for x in range(left, right + 1):
-            self._mark(
-                wire,
-                x,
-                y,
-                _LEFT * (x > left) | _RIGHT * (x < right) | _UP * (x == route.entry) | _DOWN * (x in route.exits),
-            )
+            sideways = _LEFT * (x > left) | _RIGHT * (x < right)
+            self._mark(wire, x, y, sideways | _UP * (x == route.entry) | _DOWN * (x in route.exits))
         for x in route.exits:
             self._down(wire, x, y + 1, self._height)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from armnn_py.inspection import LayerReport, Placement
-from armnn_tui.text import brief, operation, remarks
+from armnn_tui.text import brief
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -37,7 +37,7 @@ def nodes_of(graph: Placement, compact: bool = False) -> list[Node]:
 
     def nested(layer: LayerReport) -> Iterator[Node]:
         inputs, outputs = (tuple(tensor.name for tensor in side) for side in (layer.inputs, layer.outputs))
-        node = Node(operation(layer), () if compact else _lines(layer), inputs, outputs, layer.name)
+        node = Node(layer.operation, () if compact else _lines(layer), inputs, outputs, layer.name)
         if layer.name not in branches:
             yield node
             return
@@ -67,7 +67,7 @@ def _lines(layer: LayerReport) -> tuple[str, ...]:
         lines.append("▤ " + "  ".join(map(brief, layer.weights)))
     if len(layer.sources) > 1:
         lines.append("= " + " ".join(source.op for source in layer.sources))
-    lines += [f"! {remark}" for remark in remarks(layer)]
+    lines += [f"! {remark}" for remark in layer.remarks]
     if not layer.backend:
         lines += [f"✗ {reason}" for reason in dict.fromkeys(layer.refusals.values())]
     return tuple(lines)

@@ -69,8 +69,7 @@ class ComparisonView(View):
             self._session.spawn(partial(self._compare, key, watch))
         if found := self.comparison:
             style = f"bold {palette(self).bad}" if found.first_wrong else palette(self).good
-            lists = f"{','.join(found.backends)} against {','.join(found.reference)}. "
-            self.verdict.update(Text.assemble(plain(lists), (plain(found.verdict), style)))
+            self.verdict.update(Text.assemble(plain(found.title), ". ", (plain(found.verdict), style)))
         rows = [x for x in found.layers if self.matches(x.name, x.op, x.backend, "wrong" * x.wrong)] if found else []
         self.table.show(rows, lambda layer: layer.name == self.selected)
         if moved:
@@ -104,9 +103,8 @@ class ComparisonView(View):
                 self._reference = answers["Backends"].replace(" ", "")
                 self.redraw()
 
-        self.app.push_screen(
-            Form("Compare against", [Field("Backends", self._reference, "in order, with commas")]), chosen
-        )
+        field = Field("Backends", self._reference, "in order, with commas")
+        self.app.push_screen(Form("Compare against", [field]), chosen)
 
     def on_table_highlighted(self, message: Table.Highlighted) -> None:
         self.post_message(Select(message.row.name))

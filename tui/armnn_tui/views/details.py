@@ -1,5 +1,6 @@
 """All that is known of the selected layer."""
 
+import textwrap
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -9,7 +10,7 @@ from textual.widgets import Static
 
 from armnn_py.cli.text import duration, plain, size
 from armnn_py.inspection import LayerReport, TensorReport
-from armnn_tui.text import operation, shortened
+from armnn_tui.text import shortened
 from armnn_tui.themes import Palette, palette
 from armnn_tui.watch import Snapshot
 
@@ -35,13 +36,15 @@ def _describe(layer: LayerReport, snapshot: Snapshot, colours: Palette, width: i
     def heading(title: str) -> Text:
         return Text(f"\n{title}", f"bold {colours.accent}")
 
-    def entry(name: str, value: str, colour: str = "") -> Text:
-        return Text.assemble((f"{plain(name):<9} ", colours.muted), (plain(value), colour))
+    def entry(name: str, value: str) -> Text:
+        label = f"{plain(name):<9} "
+        lines = textwrap.wrap(plain(value), max(12, width - len(label)))
+        return Text.assemble((label, colours.muted), f"\n{' ' * len(label)}".join(lines))
 
     def named(what: str, name: str) -> Text:
         return Text.assemble(plain(what), " ", (shortened(plain(name), max(12, width - len(what) - 1)), colours.muted))
 
-    yield Text.assemble((plain(operation(layer)), "bold"), "  ", colours.badge(layer.backend))
+    yield Text.assemble((plain(layer.operation), "bold"), "  ", colours.badge(layer.backend))
     yield Text(plain(layer.name))
     if layer.refusals:
         yield heading("Refused by")
@@ -52,12 +55,12 @@ def _describe(layer: LayerReport, snapshot: Snapshot, colours: Palette, width: i
         "kernel": "none: views do its work" if layer.elided else layer.kernel,
         "precision": "runs in float, between conversions" * layer.in_float,
         "inside": f"{layer.branch} of {layer.parent}" * bool(layer.depth),
-        "segment": _segment(layer, snapshot),
+        "segment": _segment(layer, snapshot.placement.segments),
     }
     if (timed := snapshot.times.get(layer.name)) and not layer.elided:
         calls = f", in {timed.calls:.3g} calls" if timed.calls != 1 else ""
-        facts["time"] = f"{duration(timed.seconds)}, {timed.share:.1%} of the run{calls}"
-        facts["work"] = f"{size(layer.bytes)}" + (f", {timed.gflops:.1f} GFLOP/s" if timed.gflops else "")
+        facts["time"] = f"{duration(timed.seconds)}, {timed.share:.1%} of all layers{calls}"
+        facts["work"] = size(layer.bytes) + (f", {timed.gflops:.1f} GFLOP/s" if timed.gflops else "")
     if any(facts.values()):
         yield heading("Runs")
         yield from (entry(name, value) for name, value in facts.items() if value)
@@ -75,11 +78,10 @@ def _describe(layer: LayerReport, snapshot: Snapshot, colours: Palette, width: i
             yield from (Text(f"  {plain(fact)}", colours.muted) for fact in _handle(tensor, width - 2) if fact)
 
 
-def _segment(layer: LayerReport, snapshot: Snapshot) -> str:
+def _segment(layer: LayerReport, count: int) -> str:
     if layer.segment is None:
         return "none: its shapes or its path depend on data"
-    count = 1 + max(each.segment or 0 for each in snapshot.placement.layers)
-    return f"{layer.segment + 1} of {count}" if count > 1 else ""
+    return f"{layer.segment} of {count}" if count > 1 else ""
 
 
 def _handle(tensor: TensorReport, width: int) -> tuple[str, ...]:
@@ -89,6 +91,6 @@ def _handle(tensor: TensorReport, width: int) -> tuple[str, ...]:
         "" if tensor.storage in ("", "constant") else f"{size(tensor.nbytes)} {place}",
         tensor.parent and sharing + shortened(tensor.parent, width - len(sharing)),
         tensor.factory,
-        tensor.quantization,
+        tensor.quantization_text,
         f"the file's axes in the order {list(tensor.permutation)}" if tensor.permutation else "",
     )

@@ -5,7 +5,8 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from armnn_py.cli.text import counted, plain
+from armnn_py.cli.printing import edges_title
+from armnn_py.cli.text import counted, plain, short_factory
 from armnn_py.inspection import FactoryReport
 from armnn_py.optimizer.edges import Edge, EdgeStrategy
 from armnn_tui.themes import palette
@@ -13,6 +14,7 @@ from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot
 from armnn_tui.widgets.table import Column, Table
 
+_NAMED_TENSORS = 40  # More than a line holds.
 _MARKS = {EdgeStrategy.DIRECT: "→", EdgeStrategy.EXPORT: "⇢", EdgeStrategy.COPY: "⇉"}
 
 
@@ -41,11 +43,10 @@ class FactoriesView(View):
         yield self.reason
 
     def _factory(self, id: str | None) -> Text:
-        """Arm/Neon/TensorHandleFactory is Arm/Neon."""
         factories = self.snapshot.placement.factories if self.snapshot else ()
         owner = next((factory.backend for factory in factories if factory.id == id), None)
         colour = palette(self).colour(owner) if owner else palette(self).muted
-        return Text(plain(id.rsplit("/", 1)[0]) if id else "host", colour)
+        return Text(plain(short_factory(id)) if id else "host", colour)
 
     def _strategy(self, edge: Edge) -> Text:
         colours = palette(self)
@@ -54,28 +55,26 @@ class FactoriesView(View):
 
     def _card(self, factory: FactoryReport, device: str) -> list[Text]:
         colours = palette(self)
-        abilities = {"sub-tensors": factory.sub_tensors, "in place": factory.in_place, "map": factory.map_unmap}
         flags = {"imports": factory.import_flags, "exports": factory.export_flags}
         marks = [
             Text(f"{'✓' if able else '✗'} {name}", colours.good if able else colours.muted)
-            for name, able in abilities.items()
+            for name, able in factory.abilities.items()
         ]
         marks += [
             Text.assemble((f"{verb} ", colours.muted), ", ".join(names) or "nothing") for verb, names in flags.items()
         ]
-        tensors = (
-            ("manager ", colours.muted),
-            plain(factory.memory_manager),
-            "  ",
-            counted(len(factory.tensors), "tensor"),
-        )
+        manager = f"{plain(factory.memory_manager)}  {counted(len(factory.tensors), 'tensor')}  "
+        tensors = plain(", ".join(factory.tensors[:_NAMED_TENSORS]))
         return [
             Text.assemble(
                 colours.badge(factory.backend), " ", (plain(factory.id), "bold"), "  ", (plain(device), colours.muted)
             ),
             Text("  ") + Text("  ").join(marks),
-            Text.assemble("  ", *tensors, "  ", (plain(", ".join(factory.tensors[:40])), colours.muted)),
+            Text.assemble(("  manager ", colours.muted), manager, (tensors, colours.muted)),
         ]
+
+    def _found(self, edge: Edge) -> bool:
+        return self.matches(*filter(None, [edge.tensor, edge.reader, edge.strategy, edge.source, edge.target]))
 
     def draw(self, snapshot: Snapshot, moved: bool) -> None:
         placed = snapshot.placement
@@ -86,13 +85,8 @@ class FactoriesView(View):
         for line in lines:
             line.truncate(self.size.width - 4, overflow="ellipsis")
         self.cards.update(Text("\n").join(lines))
-        counts = ", ".join(f"{sum(edge.strategy is each for edge in placed.edges)} {each}" for each in EdgeStrategy)
-        self.table.border_title = f"Edges: {counts}"
-        rows = [
-            x
-            for x in placed.edges
-            if self.matches(x.tensor, x.reader or "", x.strategy, x.source or "", x.target or "")
-        ]
+        self.table.border_title = edges_title(placed)
+        rows = [edge for edge in placed.edges if self._found(edge)]
         if self._edge not in rows or self._edge.reader not in (self.selected, None):
             self._edge = next((edge for edge in rows if edge.reader == self.selected), None)
         self.table.show(rows, lambda edge: edge == self._edge)

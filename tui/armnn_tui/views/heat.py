@@ -18,11 +18,12 @@ _NOT_FINITE = "#00e5ff"
 def scale_text(plane: Array) -> Text:
     """The key to a plane's colours."""
     finite = plane[np.isfinite(plane)]
-    text = Text()
-    if finite.size:
-        text = Text.assemble(
-            f"{finite.min():.3g} ", *(("█", colour) for colour in _COLOURS[::6]), f" {finite.max():.3g}"
-        )
+    if not finite.size:
+        text = Text()
+    elif (low := finite.min()) == (high := finite.max()):
+        text = Text(f"all {low:.3g}")
+    else:
+        text = Text.assemble(f"{low:.3g} ", *(("█", colour) for colour in _COLOURS[::6]), f" {high:.3g}")
     return text if finite.size == plane.size else Text.assemble(text, (" █", _NOT_FINITE), " not finite")
 
 

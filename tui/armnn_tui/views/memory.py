@@ -21,7 +21,7 @@ from armnn_tui.views.view import Select, View
 from armnn_tui.watch import Snapshot
 from armnn_tui.widgets.pane import Pane
 from armnn_tui.widgets.plot import Plot
-from armnn_tui.widgets.table import Column, Table
+from armnn_tui.widgets.table import Column, Table, figure_column
 
 _LOGGED_CHANGES = 300
 _SEARCHED_EVENTS = 2000
@@ -37,6 +37,20 @@ class Entry:
     what: str = "the arena"
     offset: int | None = None
     layer: str | None = None
+
+
+def _in_focus(snapshot: Snapshot, selected: str | None) -> tuple[MemoryReport | None, int | None]:
+    """(the segment to show, the cursor's position in it): at the running layer, or else at the selected one.
+
+    A layer between segments, or in one that needs no arena, leaves the largest on show.
+    """
+    running = snapshot.finished not in (None, selected)
+    at = snapshot.finished if running else selected
+    holding = [report for report in snapshot.memory if report.size and at in report.layers]
+    report = max(holding or snapshot.memory, key=lambda each: each.size, default=None)
+    if report is None or at not in report.layers:
+        return report, None
+    return report, min(report.layers.index(at) + running, len(report.layers) - 1)
 
 
 class MemoryView(View):
@@ -62,8 +76,8 @@ class MemoryView(View):
             Column("Event", 9, self._kind),
             Column("Manager", 8, lambda x: x.manager),
             Column("What", 12, lambda x: x.what, stretch=1, path=True),
-            Column("Size", 9, lambda x: size(x.size), lambda x: x.size),
-            Column("Offset", 10, lambda x: "" if x.offset is None else f"{x.offset:,}", lambda x: x.offset),
+            figure_column("Size", 9, lambda x: x.size, size),
+            figure_column("Offset", 10, lambda x: x.offset, "{:,}".format),
         ]
         self.log_table, self.plot, self.legend = Table(columns, empty="Nothing yet."), Plot(size), Static(id="legend")
         self.maps = VerticalScroll(id="maps", can_focus=False)
@@ -79,15 +93,8 @@ class MemoryView(View):
         return Text(f"{_MARKS[entry.kind]} {entry.kind}", style)
 
     def draw(self, snapshot: Snapshot, moved: bool) -> None:
-        running = snapshot.finished not in (None, self.selected)
-        at = snapshot.finished if running else self.selected
-        # A layer between segments, or in one that needs no arena, leaves the largest on show.
-        sizes = {report.plan: sum(arena.size for arena in report.arenas) for report in snapshot.memory}
-        holding = [report for report in snapshot.memory if sizes[report.plan] and at in report.layers]
-        self.report = report = max(holding or snapshot.memory, key=lambda each: sizes[each.plan], default=None)
-        cursor = (
-            min(report.layers.index(at) + running, len(report.layers) - 1) if report and at in report.layers else None
-        )
+        self.report, cursor = _in_focus(snapshot, self.selected)
+        report = self.report
         arenas = [arena for arena in report.arenas if arena.size] if report else []
         self._draw_legend(snapshot)
         self.maps.mount_all(ArenaMap() for _ in range(len(arenas) - len(self.maps.children)))
@@ -98,11 +105,11 @@ class MemoryView(View):
                 widget.styles.height = f"{arenas[index].size ** 0.5:.0f}fr"  # Larger, but leaving the small ones room.
                 widget.border_title = self._title(arenas[index], held)
                 widget.show(arenas[index], report.layers, cursor, bool(held))
-        in_use = [sum(sizes) for sizes in zip(*(arena.in_use for arena in arenas), strict=True)]
+        in_use = report.in_use if report and arenas else []
         self.plot.show(in_use, cursor)
         self.plot.border_title = "In use"
         if report and in_use and cursor is not None:
-            now = size(in_use[cursor] if any(snapshot.held.values()) else 0)
+            now = size(in_use[cursor] if snapshot.held_bytes else 0)
             self.plot.border_title = Text(f"In use: {now} at {plain(report.layers[cursor])}")
         self._origin = snapshot.watch.started
         self.log_table.show(self._log(snapshot))
@@ -113,9 +120,9 @@ class MemoryView(View):
         if report is None:
             self.legend.update(Text("No plan has been made: memory is planned by the first run.", colours.muted))
             return
-        text = Text.assemble(("weights ", colours.muted), size(report.weights), no_wrap=True)
-        if len(snapshot.memory) > 1:
-            text.append(f"  segment {snapshot.memory.index(report) + 1}/{len(snapshot.memory)}")
+        text = Text.assemble(("weights ", colours.muted), size(snapshot.placement.weight_bytes), no_wrap=True)
+        if (segments := snapshot.placement.segments) > 1:
+            text.append(f"  segment {report.segment} of {segments}")
         for kind, colour in kind_colours(colours).items():
             text.append("  ■ ", colour).append(kind, colours.muted)
         self.legend.update(text, layout=False)

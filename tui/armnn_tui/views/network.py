@@ -64,7 +64,7 @@ class NetworkView(View, ScrollView, can_focus=True):
         if graph is not self._graph or (self.of_file and moved):
             self._graph, self._layers = graph, snapshot.layers
             if graph is not snapshot.placement:
-                heirs = {source.name: layer for layer in snapshot.placement.layers for source in layer.sources}
+                heirs = snapshot.placement.by_source
                 self._layers = {x.name: heirs[x.sources[0].name] for x in graph.layers if x.sources[0].name in heirs}
             self._tensors = {t.name: t for t in (*graph.inputs, *(t for x in graph.layers for t in x.outputs))}
         room = self.size.width - self.styles.scrollbar_size_vertical

@@ -111,7 +111,7 @@ class TensorView(View):
         colours, found = palette(self), self.statistics
         text = Text.assemble((plain(tensor.name), "bold"), "  ", plain(tensor.text), "\n")
         if tensor.quantization:
-            text.append(f"real values: {tensor.quantization}\n", colours.notice)
+            text.append(f"real values: {tensor.quantization_text}\n", colours.notice)
         self.histogram.visible = self.heat.visible = bool(found and is_numeric(self._value))
         if found is None:
             text.append(self._excuse(snapshot), colours.muted)
@@ -123,8 +123,9 @@ class TensorView(View):
             for name, count in ("NaN", found.nans), ("infinite", found.infinities):
                 text.append(f"{name} ", colours.muted).append(f"{count:,}  ", f"bold {colours.bad}" if count else "")
             text.append("zero ", colours.muted).append(f"{found.zeros:,} of {found.size:,}")
-            for guesses in (each.top[0] for each in snapshot.watch.results if each.name == tensor.name and each.top):
-                text.append("\n" + " · ".join(map(guessed, guesses)), colours.good)
+            for result in snapshot.watch.results:
+                if result.top and result.tensor.name == tensor.name:
+                    text.append("\n" + " · ".join(map(guessed, result.top[0])), colours.good)
             if found.size <= _SHOWN_ELEMENTS or not is_numeric(self._value):
                 items = self._value if isinstance(self._value, list) else np.ravel(self._value)
                 text.append("\n" + clipped(plain(items[:_SHOWN_ELEMENTS]), 200))

@@ -23,7 +23,7 @@ from armnn_tui.text import clipped, shortened
 from armnn_tui.themes import palette
 
 Row = TypeVar("Row")
-_ROOMY = 130
+_ROOMY = 130  # From this width on, columns stand two cells apart.
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +43,13 @@ class Column(Generic[Row]):
 
     def sort_key(self, row: Row) -> Any:
         return -(self.number(row) or 0) if self.number else str(self.cell(row))
+
+
+def figure_column(
+    title: str, width: int, number: Callable[[Row], float | None], unit: Callable[[float], str], needs: int = 0
+) -> Column[Row]:
+    """A cell is empty where there is no number."""
+    return Column(title, width, lambda row: "" if (value := number(row)) is None else unit(value), number, needs=needs)
 
 
 class Table(ScrollView, Generic[Row], can_focus=True):

@@ -1,0 +1,148 @@
+"""The commands' JSON. It is public, and the reports that it is made from are not, so every key is named here.
+
+A key for a time ends in `seconds`, and one for a size in `bytes`. What is unknown or does not apply is null.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from armnn_py.inputs import Feed, OutputSummary
+from armnn_py.inspection import (
+    BackendReport,
+    BlockReport,
+    Comparison,
+    Latency,
+    LayerReport,
+    MemoryReport,
+    Placement,
+    Profile,
+    Tenant,
+    TensorReport,
+)
+
+Document: TypeAlias = dict[str, Any]
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON in ASCII. A number that is not finite becomes the string "nan", "inf" or "-inf"."""
+    return json.dumps(_finite(value), indent=indent, default=str)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_json(document: Document) -> None:
+    print(to_json(document, indent=2))
+
+
+def _fields(report: object, *same: str, **renamed: str) -> Document:
+    """These attributes of a report. A keyword gives one another key. An empty text becomes null."""
+    values = {key: getattr(report, name) for key, name in ({name: name for name in same} | renamed).items()}
+    return {key: None if value == "" else value for key, value in values.items()}
+
+
+def backends(reports: Iterable[BackendReport]) -> list[Document]:
+    return [_fields(report, "id", "available", "description", "devices") for report in reports]
+
+
+def inputs(feed: Feed) -> list[Document]:
+    return [{"name": name, "shape": np.shape(feed.arrays[name]), "source": note} for name, note in feed.notes.items()]
+
+
+def outputs(summaries: Iterable[OutputSummary]) -> list[Document]:
+    figures = "min", "max", "mean", "std", "nans", "infinities", "zeros"
+    return [
+        {
+            **_tensor(summary.tensor),
+            "statistics": _fields(summary.statistics, *figures, count="size"),
+            "top": [[_fields(guess, "index", "score", "label") for guess in item] for item in summary.top] or None,
+            "values": summary.values,
+        }
+        for summary in summaries
+    ]
+
+
+def _tensor(tensor: TensorReport) -> Document:
+    quantization = tensor.quantization and _fields(tensor.quantization, "scales", "zero_points", "axis")
+    return _fields(tensor, "name", "dtype", "shape") | {"quantization": quantization}
+
+
+def _placed(tensors: Iterable[TensorReport]) -> list[Document]:
+    handle = "permutation", "factory", "storage", "parent", "offset"
+    return [_tensor(tensor) | _fields(tensor, *handle, bytes="nbytes") for tensor in tensors]
+
+
+def _layer(layer: LayerReport) -> Document:
+    return {
+        **_fields(layer, "name", "op", "backend", "kernel", "refusals", "elided", "in_float"),
+        **_fields(layer, "segment", "parent", "branch", "flops", "bytes", "attributes"),
+        "nodes": [_fields(source, "name", "op") for source in layer.sources],
+        "inputs": _placed(layer.inputs),
+        "weights": _placed(layer.weights),
+        "outputs": _placed(layer.outputs),
+    }
+
+
+def plan(placement: Placement, memory: Sequence[MemoryReport]) -> Document:
+    traits = "memory_manager", "sub_tensors", "in_place", "map_unmap", "import_flags", "export_flags"
+    return {
+        "backends": backends(placement.backends),
+        "inputs": _placed(placement.inputs),
+        "outputs": _placed(placement.outputs),
+        "layers": list(map(_layer, placement.layers)),
+        "factories": [_fields(factory, "id", "backend", *traits, "tensors") for factory in placement.factories],
+        "edges": [
+            _fields(edge, "tensor", "reader", "strategy", "reason", from_factory="source", to_factory="target")
+            for edge in placement.edges
+        ],
+        "weight_bytes": placement.weight_bytes,
+        "arenas": [arena for report in memory for arena in _arenas(report)],
+    }
+
+
+def _arenas(report: MemoryReport) -> list[Document]:
+    def place(held: BlockReport | Tenant) -> Document:
+        lifetime = {"first_layer": report.layers[held.first], "last_layer": report.layers[held.last]}
+        return _fields(held, "offset", bytes="size") | lifetime
+
+    return [
+        {
+            "segment": report.segment,
+            **_fields(arena, memory_manager="manager", bytes="size"),
+            **_fields(arena, lower_bound_bytes="lower_bound", without_reuse_bytes="without_reuse"),
+            "blocks": [
+                place(block) | {"tensors": [_fields(each, "name", "kind") | place(each) for each in block.tenants]}
+                for block in arena.blocks
+            ],
+        }
+        for arena in report.arenas
+    ]
+
+
+def latency(spread: Latency) -> Document:
+    return {"runs": spread.runs, "latency_seconds": _fields(spread, "mean", "min", "p50", "p90", "p99", "max")}
+
+
+def profile(report: Profile) -> Document:
+    keys = "name", "op", "backend", "kernel", "calls", "seconds", "share", "flops", "bytes"
+    return _fields(report, "runs", "seconds", "copied_bytes") | {"layers": [_fields(x, *keys) for x in report.layers]}
+
+
+def comparison(result: Comparison) -> Document:
+    keys = "name", "op", "backend", "tensor", "own_error", "accumulated_error", "in_steps", "wrong", "covers"
+    return {
+        "backends": backends(result.backends),
+        "reference": backends(result.reference),
+        "tolerance": result.tolerance,
+        "first_wrong": result.first_wrong and result.first_wrong.name,
+        "layers": [_fields(layer, *keys) for layer in result.layers],
+    }

@@ -1,0 +1,174 @@
+"""The flags, the JSON and the results file are public. They may gain entries; none may go, or change its type."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer
+from support.commands import armnn, saved_array, saved_model
+
+from armnn_py.cli.app import app
+from armnn_py.cli.job import Job
+from armnn_py.cli.options import Options
+from armnn_py.inputs import Detail
+from armnn_tui.command import command as inspector
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+# With their defaults.
+SHARED = dict.fromkeys(["--backends", "--threads", "--pin", "--device", "--shape", "--labels", "--mean", "--std"])
+SHARED |= {"--fp16": False, "--tune": False, "--bgr": False, "--fit": "stretch", "--seed": 0}
+FLAGS = {
+    "run": SHARED | {"--json": False, "--output": None, "--top": 5, "--values": False, "--scheduler": None},
+    "plan": SHARED | {"--json": False},
+    "bench": SHARED
+    | {"--json": False, "--runs": None, "--seconds": 2, "--warmup": 2, "--profile": False, "--trace": None},
+    "compare": SHARED | {"--json": False, "--tolerance": None},
+    "devices": {"--json": False, "--device": None},
+    "armnn": {"--version": False},
+    "armnn-tui": SHARED | {"--exec": None, "--light": False},
+}
+
+# A list stands for any number of its one item. Each value may also be null.
+BACKEND = {"id": str, "available": bool, "description": str, "devices": [str]}
+INPUT = {"name": str, "shape": [int], "source": str}
+QUANTIZATION = {"scales": [float], "zero_points": [int], "axis": int}
+TENSOR = {"name": str, "dtype": str, "shape": [int], "quantization": QUANTIZATION}
+STATISTICS = {
+    "count": int,
+    "nans": int,
+    "infinities": int,
+    "zeros": int,
+    "min": float,
+    "max": float,
+    "mean": float,
+    "std": float,
+}
+GUESS = {"index": int, "score": float, "label": str}
+OUTPUT = TENSOR | {"statistics": STATISTICS, "top": [[GUESS]], "values": [float]}
+PLACED = TENSOR | {"bytes": int, "permutation": [int], "factory": str, "storage": str, "parent": str, "offset": int}
+NAMED = {"name": str, "op": str, "backend": str}
+LAYER = NAMED | {"kernel": str, "refusals": {"*": str}, "attributes": {"*": str}, "nodes": [{"name": str, "op": str}]}
+LAYER |= {"elided": bool, "in_float": bool, "segment": int, "parent": str, "branch": str, "flops": int, "bytes": int}
+LAYER |= {"inputs": [PLACED], "weights": [PLACED], "outputs": [PLACED]}
+FACTORY = {"id": str, "backend": str, "memory_manager": str, "sub_tensors": bool, "in_place": bool, "map_unmap": bool}
+FACTORY |= {"import_flags": [str], "export_flags": [str], "tensors": [str]}
+EDGE = {"tensor": str, "reader": str, "from_factory": str, "to_factory": str, "strategy": str, "reason": str}
+PLACE = {"offset": int, "bytes": int, "first_layer": str, "last_layer": str}
+ARENA = {"segment": int, "memory_manager": str, "bytes": int, "lower_bound_bytes": int, "without_reuse_bytes": int}
+ARENA |= {"blocks": [PLACE | {"tensors": [PLACE | {"name": str, "kind": str}]}]}
+TIMED = NAMED | {"kernel": str, "calls": float, "seconds": float, "share": float, "flops": float, "bytes": float}
+TIMING = {"backends": [BACKEND], "threads": int, "load_seconds": float, "first_run_seconds": float, "runs": int}
+TIMING |= {"latency_seconds": dict.fromkeys(["mean", "min", "p50", "p90", "p99", "max"], float)}
+TIMING |= {"weight_bytes": int, "working_bytes": int}
+TIMING |= {"profile": {"runs": int, "seconds": float, "copied_bytes": float, "layers": [TIMED]}}
+JUDGED = NAMED | {
+    "tensor": str,
+    "own_error": float,
+    "accumulated_error": float,
+    "in_steps": bool,
+    "wrong": bool,
+    "covers": [str],
+}
+DOCUMENTS = {
+    "run": {
+        "model": str,
+        "backends": [BACKEND],
+        "results": [{"inputs": [INPUT], "seconds": float, "outputs": [OUTPUT]}],
+    },
+    "plan": {"model": str, "backends": [BACKEND], "inputs": [PLACED], "outputs": [PLACED], "layers": [LAYER]}
+    | {"factories": [FACTORY], "edges": [EDGE], "weight_bytes": int, "arenas": [ARENA], "error": str},
+    "bench": {"model": str, "inputs": [INPUT], "results": [TIMING]},
+    "compare": {"model": str, "inputs": [INPUT], "backends": [BACKEND], "reference": [BACKEND]}
+    | {"tolerance": float, "first_wrong": str, "layers": [JUDGED]},
+    "devices": {"backends": [BACKEND], "threads": int},
+}
+FOLDER = {"model": str, "output": str, "files": int, "done_earlier": int, "failed": int}
+RESULT = {"format": int, "job": str, "file": str, "outputs": [OUTPUT]}
+FAILURE = {"format": int, "job": str, "file": str, "error": str}
+
+MODEL = """g (float[1, 3] x) => (uint8[1, 3] y) {
+    a = MatMul(x, w) b = Softmax(a) q = QuantizeLinear(b, scale, zero) real = DequantizeLinear(q, scale, zero)
+    c = Tanh(real) y = QuantizeLinear(c, scale, zero) }"""
+
+
+@pytest.fixture
+def model(tmp_path):
+    constants = {"w": np.eye(3, dtype=np.float32), "scale": np.float32(0.01), "zero": np.uint8(0)}
+    return saved_model(tmp_path / "m.onnx", MODEL, **constants)
+
+
+def check(value, schema, met):
+    """`met` collects the keys of the objects that were reached."""
+    if value is None:
+        return
+    if isinstance(schema, list):
+        assert type(value) is list
+        for item in value:
+            check(item, schema[0], met)
+    elif isinstance(schema, dict):
+        assert "*" in schema or value.keys() == schema.keys()
+        met.update(schema)
+        for key, item in value.items():
+            check(item, schema.get(key) or schema["*"], met)
+    else:
+        assert type(value) in ((int, float) if schema is float else (schema,))
+
+
+def keys(schema):
+    if isinstance(schema, list):
+        return keys(schema[0])
+    return set(schema).union(*map(keys, schema.values())) if isinstance(schema, dict) else set()
+
+
+def test_the_flags_and_their_defaults():
+    main = typer.main.get_command(app)
+    commands = {**main.commands, "armnn": main, "armnn-tui": typer.main.get_command(inspector)}
+    found = defaultdict(dict)
+    for name, command in commands.items():
+        for parameter in command.params:
+            if parameter.opts[0].startswith("-") and not parameter.hidden:
+                found[name] |= dict.fromkeys(parameter.opts + parameter.secondary_opts, parameter.default)
+    assert found == FLAGS
+
+
+@pytest.mark.parametrize("command", DOCUMENTS)
+def test_help_shows_every_flag(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    assert FLAGS[command].keys() <= set(re.findall(r"--[a-z0-9]+", armnn(command, "--help").out))
+
+
+@pytest.mark.parametrize("command", DOCUMENTS)
+def test_the_keys_and_types_of_the_json(command, model, mock_backend):
+    mock_backend("Card", "Softmax")
+    arguments = [model, "--backends", "Card,CpuRef"] if command != "devices" else []
+    arguments += ["--runs", 2, "--profile"] if command == "bench" else []
+    check(armnn(command, *arguments, "--json").json, DOCUMENTS[command], met := set())
+    assert met >= keys(DOCUMENTS[command]) - (QUANTIZATION.keys() if command == "run" else set())
+
+
+def test_the_keys_and_types_of_a_folders_results(model, tmp_path):
+    (folder := tmp_path / "inputs").mkdir()
+    saved_array(folder / "good.npy", [[1, 2, 3]])
+    saved_array(folder / "long.npy", [[1, 2, 3, 4]])
+    check(armnn("run", model, folder, "--output", output := tmp_path / "r.jsonl", "--json", code=3).json, FOLDER, set())
+    good, bad = map(json.loads, output.read_text().splitlines())
+    check(good, RESULT, set())
+    check(bad, FAILURE, set())
+    assert good["format"] == bad["format"] == 1
+
+
+def test_a_job_begun_by_this_format_is_known_again(tmp_path):
+    (model := tmp_path / "m.onnx").write_bytes(b"a model")
+    job = Job(Options(model, ["by=2"], shape=["x=1x3"], mean="1"), Path("/photos"), Detail())
+    assert job.fingerprint() == "deda4867bcecd878"
+
+
+def test_the_manual_has_every_flag_and_key():
+    commands, tui = ((DOCS / page).read_text("utf-8") for page in ("commands.md", "inspector.md"))
+    assert {flag for flags in FLAGS.values() for flag in flags} <= set(re.findall(r"--[a-z0-9]+", commands + tui))
+    documented = set(re.findall(r"`(\w+)`", (DOCS / "json.md").read_text("utf-8")))
+    assert set().union(*map(keys, [*DOCUMENTS.values(), FOLDER, RESULT, FAILURE])) - {"*"} <= documented
