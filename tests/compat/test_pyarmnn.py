@@ -11,7 +11,7 @@ from support.graphs import noise
 from support.tflite_models import Graph, Op, const, fed, options, result, write
 
 import armnn_py.compat.pyarmnn as ann
-from armnn_py import ArmnnError
+from armnn_py import ArmnnError, example
 
 PROGRAM = Path(__file__).with_name("pyarmnn_program.py")
 ON_OURS = "import runpy, sys, armnn_py.compat as c; c.install('pyarmnn'); runpy.run_path(sys.argv.pop(1))"
@@ -91,6 +91,14 @@ def test_the_profiler_times_each_run_while_it_is_enabled(session):
     execution = json.loads(profiler.as_json())["ArmNN"]["inference_measurements_#1"]["Execute_#2"]
     assert execution["Wall clock time_#2"]["raw"] == whole["execution_time"]
     assert "RefConcatWorkload" in profiler.event_log()
+
+
+def test_later_releases_network_properties_turn_the_profiler_on():
+    runtime, network = ann.IRuntime(), ann.IOnnxParser().CreateNetworkFromBinaryFile(str(example.MODEL))
+    optimized, _ = ann.Optimize(network, [ann.BackendId("CpuRef")], runtime.GetDeviceSpec())
+    for profiling in (False, True):
+        properties = ann.INetworkProperties(False, ann.MemorySource_Malloc, ann.MemorySource_Undefined, profiling)
+        assert runtime.GetProfiler(runtime.LoadNetwork(optimized, properties)[0]).IsProfilingEnabled() == profiling
 
 
 def test_building_through_inetwork_says_that_it_is_not_implemented():

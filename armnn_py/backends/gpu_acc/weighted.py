@@ -70,7 +70,7 @@ class Weighted(GpuWorkload):
             weights = _centred(weights, numbers.weight_zeros, layer.op)
             self.factors = [uploaded(stream, numbers.bias), uploaded(stream, numbers.multipliers)]
             self.input_zero, self.formula = numbers.input_zero, Formula()
-            operands = [INT.with_shape([None]), FLOAT.with_shape([None])]
+            operands = [TensorInfo([None], np.int32), TensorInfo([None], np.float32)]
             x, y = TensorInfo(None, x.dtype), TensorInfo(None, y.dtype, Quantization((1.0,), (numbers.output_zero,)))
         self.weights = None if weights is None else uploaded(stream, self.arranged(weights))
         if self.weights:

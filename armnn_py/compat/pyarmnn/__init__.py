@@ -3,6 +3,7 @@
 What later releases added to the same calls is accepted too. Errors have PyArmNN's types.
 """
 
+from collections.abc import Callable
 from typing import NoReturn
 
 from armnn_py.compat.pyarmnn.errors import PyArmnnError
@@ -27,8 +28,17 @@ def GetMinorVersion() -> str:
     return ARMNN_VERSION.split(".")[1]
 
 
-def INetwork(*_: object) -> NoReturn:
-    raise PyArmnnError(
-        "Building a network layer by layer through INetwork is not implemented. "
-        "Parse a TFLite or ONNX file, or build an armnn_py.Network and pass that to Optimize."
-    )
+def _absent(what: str, cure: str) -> Callable[..., NoReturn]:
+    def refuse(*_: object) -> NoReturn:
+        raise PyArmnnError(f"{what} is not implemented. {cure}")
+
+    return refuse
+
+
+INetwork = _absent(
+    "Building a network layer by layer through INetwork",
+    "Parse a TFLite or ONNX file, or build an armnn_py.Network and pass that to Optimize.",
+)
+ICaffeParser = _absent("ICaffeParser", "Convert the model to ONNX.")
+ITfParser = _absent("ITfParser", "Convert the model to TFLite.")
+IDeserializer = _absent("IDeserializer", "Parse the TFLite or ONNX file that the .armnn file was made from.")

@@ -1,4 +1,4 @@
-"""PyArmNN's settings. Three have an effect: m_ReduceFp32ToFp16, the backends' ids, and the option NumberOfThreads."""
+"""PyArmNN's settings. Three have an effect: m_ReduceFp32ToFp16, m_ProfilingEnabled, and the option NumberOfThreads."""
 
 from __future__ import annotations
 
@@ -11,13 +11,22 @@ __all__ = [
     "BackendOptions",
     "CreationOptions",
     "INetworkProperties",
+    "MemorySource_DmaBuf",
+    "MemorySource_DmaBufProtected",
+    "MemorySource_Malloc",
+    "MemorySource_Undefined",
     "OptimizerOptions",
+    "ProfilingDetailsMethod_DetailsOnly",
+    "ProfilingDetailsMethod_DetailsWithEvents",
+    "ProfilingDetailsMethod_Undefined",
     "ShapeInferenceMethod_InferAndValidate",
     "ShapeInferenceMethod_ValidateOnly",
     "TfLiteParserOptions",
 ]
 
 ShapeInferenceMethod_ValidateOnly, ShapeInferenceMethod_InferAndValidate = range(2)
+MemorySource_Undefined, MemorySource_Malloc, MemorySource_DmaBuf, MemorySource_DmaBufProtected = 0, 1, 2, 4
+ProfilingDetailsMethod_Undefined, ProfilingDetailsMethod_DetailsWithEvents, ProfilingDetailsMethod_DetailsOnly = 0, 1, 2
 
 
 class BackendId(str):
@@ -33,10 +42,14 @@ class BackendOption:
     name: str
     value: Any
 
+    def GetName(self) -> str:
+        return self.name
+
 
 class BackendOptions(list[BackendOption]):
-    def __init__(self, backend: BackendId) -> None:
-        self._backend = backend
+    def __init__(self, source: BackendId | BackendOptions) -> None:
+        super().__init__(source if isinstance(source, BackendOptions) else ())
+        self._backend: BackendId = source._backend if isinstance(source, BackendOptions) else source
 
     def GetBackendId(self) -> BackendId:
         return self._backend
@@ -45,10 +58,22 @@ class BackendOptions(list[BackendOption]):
 
 
 @dataclass
+class ExternalProfilingOptions:
+    m_EnableProfiling: bool = False
+    m_TimelineEnabled: bool = False
+    m_OutgoingCaptureFile: str = ""
+    m_IncomingCaptureFile: str = ""
+    m_FileOnly: bool = False
+    m_CapturePeriod: int = 10_000
+    m_FileFormat: str = "binary"
+
+
+@dataclass
 class CreationOptions:
     m_EnableGpuProfiling: bool = False
     m_DynamicBackendsPath: str = ""
     m_GpuAccTunedParameters: Any = None
+    m_ProfilingOptions: ExternalProfilingOptions = field(default_factory=ExternalProfilingOptions)
 
 
 @dataclass
@@ -62,12 +87,19 @@ class OptimizerOptions:
     m_ExportEnabled: bool = False
 
 
-@dataclass
 class INetworkProperties:
-    """Memory is imported and exported wherever a backend can, whatever these say."""
+    """From (import, export), or as in later releases from (async, input source, output source, profiling, details).
 
-    m_ImportEnabled: bool = False
-    m_ExportEnabled: bool = False
+    Memory is imported and exported wherever a backend can, whatever these say.
+    """
+
+    def __init__(self, *values: int) -> None:
+        if len(values) < 3:
+            imports, exports = (*values, False, False)[:2]
+            values = False, MemorySource_Malloc * imports, MemorySource_Malloc * exports
+        self.m_AsyncEnabled, self.m_InputSource, self.m_OutputSource = values[:3]
+        self.m_ProfilingEnabled, self.m_OutputNetworkDetailsMethod = (*values[3:], False, False)[:2]
+        self.m_ImportEnabled, self.m_ExportEnabled = bool(self.m_InputSource), bool(self.m_OutputSource)
 
 
 @dataclass

@@ -75,6 +75,7 @@ class IRuntime:
         with as_runtime_errors():
             id = self._runtime.load_network(network.optimized, threads=network.threads)
         self._bindings[id], self._profilers[id] = network.bindings, IProfiler(network.optimized.layers)
+        self._profilers[id].EnableProfiling(bool(networkProperties and networkProperties.m_ProfilingEnabled))
         return id, ""
 
     def UnloadNetwork(self, networkId: int) -> None:
@@ -82,8 +83,10 @@ class IRuntime:
             self._runtime.unload_network(networkId)
         del self._bindings[networkId], self._profilers[networkId]
 
-    def GetProfiler(self, networkId: int) -> IProfiler | None:
-        return self._profilers.get(networkId)
+    def GetProfiler(self, networkId: int) -> IProfiler:
+        if networkId not in self._profilers:
+            raise PyArmnnError(f"No network is loaded with the id {networkId}.")
+        return self._profilers[networkId]
 
     def GetInputTensorInfo(self, networkId: int, layerId: int) -> TensorInfo:
         name = self._name(networkId, "input", layerId)
@@ -103,8 +106,8 @@ class IRuntime:
             network = self._runtime.network(networkId)
             inputs = {self._name(networkId, "input", id): tensor for id, tensor in inputTensors}
             outputs = {self._name(networkId, "output", id): tensor for id, tensor in outputTensors}
-            for name in network.outputs.keys() - outputs.keys():
-                raise PyArmnnError(f"No tensor is given for the output {name!r}.")
+            if missing := [name for name in network.outputs if name not in outputs]:
+                raise PyArmnnError(f"No tensor is given for the output {missing[0]!r}.")
             feeds = {name: _shaped(tensor, network.inputs[name]) for name, tensor in inputs.items()}
             out = {name: _shaped(tensor, network.outputs[name]) for name, tensor in outputs.items()}
             with self._profilers[networkId].watching(network.events):

@@ -205,6 +205,12 @@ class BaseTensor:
     def GetNumBytes(self) -> int:
         return self._info.GetNumBytes()
 
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}{{DataType: {self.GetDataType()}, NumBytes: {self.GetNumBytes()}, "
+            f"NumDimensions: {self.GetNumDimensions()}, NumElements: {self.GetNumElements()}}}"
+        )
+
 
 class Tensor(BaseTensor):
     """From a TensorInfo: flat memory for an output."""

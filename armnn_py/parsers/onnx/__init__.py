@@ -9,11 +9,16 @@ from armnn_py.graph import Network
 from armnn_py.graph.inference import RULE_FAULTS
 from armnn_py.parsers.onnx import (  # noqa: F401
     arithmetic,
+    attention,
     casts,
     containers,
     control,
+    fused,
+    fused_attention,
     generators,
+    grouped_attention,
     neural,
+    packed_weights,
     quantized,
     sequential,
     structure,
@@ -46,6 +51,7 @@ def _network(model: Any, overridden: Collection[str], tensors: TensorReader) -> 
     network.metadata = {
         "producer_name": model.producer_name,
         "graph_name": graph.name,
+        "graph_description": graph.doc_string,
         "domain": model.domain,
         "description": model.doc_string,
         "version": model.model_version,
