@@ -4,6 +4,7 @@ ARMNN_RANDOM_GRAPHS=20000 makes a long run, with a new seed unless --hypothesis-
 """
 
 import os
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import HealthCheck, given, note, settings
@@ -12,6 +13,7 @@ from support.random_graphs import RandomGraph
 from support.targets import CPU_TARGETS
 
 import armnn_py
+from armnn_py.runtime import planning
 
 LONG_RUN = int(os.environ.get("ARMNN_RANDOM_GRAPHS", 0))
 
@@ -58,8 +60,8 @@ def test_each_cpu_backend_agrees_with_the_unoptimised_reference(random):
         assert_agree(graph, got, expected)
 
 
-def check_random_pins(random, backends):
-    graph, expected = made(random)
+def check_random_pins(random, backends, graph_and_results=None):
+    graph, expected = graph_and_results or made(random)
     layers = armnn_py.optimize(graph.network, ["CpuRef"]).layers
     order = random.sample(backends, len(backends))
     takers = {backend: armnn_py.optimize(graph.network, [backend], partial=True).layers for backend in backends}
@@ -81,3 +83,16 @@ def test_layers_pinned_at_random_give_the_same_result(random):
 @given(random=st.randoms(use_true_random=bool(LONG_RUN)))
 def test_layers_pinned_at_random_to_the_gpu_too_give_the_same_result(gpu, random):
     check_random_pins(random, ["GpuAcc", "CpuAcc", "CpuRef"])
+
+
+@graphs(LONG_RUN // 2 or 60)
+@given(st.randoms(use_true_random=bool(LONG_RUN)))
+def test_a_plan_that_builds_on_another_agrees_with_one_made_in_full(random):
+    graph = RandomGraph(random, is_open=True)
+    for symbol in [*graph.symbols.values()] * 2:
+        graph.add_sample([symbol])
+    with patch.object(planning, "MOST_REBOUND", -1):
+        expected = results(graph, ["CpuRef"], passes=False)
+    with patch.object(planning, "MOST_REBOUND", 1):
+        assert_agree(graph, results(graph, ["CpuAcc", "CpuRef"]), expected)
+        check_random_pins(random, ["CpuAcc", "CpuRef"], (graph, expected))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from armnn_py.errors import ArmnnError, InputError
 from armnn_py.graph import Network, Symbol, Tensor, TensorInfo
-from armnn_py.runtime.planning import MAX_TENSOR_ELEMENTS
+from armnn_py.runtime.sizing import MAX_TENSOR_ELEMENTS
 
 CHANNELS = (1, 3, 4)
 _DEFAULTS = ((224, 128), (256, 512), (48, 256), (32, 64))  # A picture's side and any other length, in the order tried.

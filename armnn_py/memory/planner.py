@@ -23,12 +23,20 @@ class Block:
     last: int
     offset: int = -1
 
+    @property
+    def placed(self) -> bool:
+        return self.offset >= 0
+
 
 class ArenaLayout:
-    """Gives blocks their offsets. With a `limit`, the arena is cut at its multiples, and no block crosses a cut."""
+    """Gives an offset to each block that has none.
+
+    With a `limit`, the arena is cut at its multiples, and no block crosses a cut.
+    """
 
     def __init__(self, blocks: Sequence[Block], alignment: int, limit: int | None = None) -> None:
-        self.blocks, self.size = sorted(blocks, key=attrgetter("first")), 0
+        self.blocks = sorted(blocks, key=attrgetter("first"))
+        self.size = max([block.offset + block.size + _SPACING for block in blocks if block.offset >= 0], default=0)
         self._alignment, self._limit = alignment, limit and limit - limit % alignment
         self._upcoming, self._live = self.blocks[::-1], list[Block]()
         rivals: dict[Block, list[Block]] = {}
@@ -39,7 +47,8 @@ class ArenaLayout:
                 rivals[other].append(block)
             live = [*live, block]
         for block in sorted(self.blocks, key=attrgetter("size"), reverse=True):
-            self._place(block, rivals[block])
+            if block.offset < 0:
+                self._place(block, rivals[block])
 
     def add_scratch(self, size: int, layer: int) -> Block:
         """Fit in a block that lives for one layer. Layers must ask in order."""

@@ -13,21 +13,27 @@ from armnn_py.events import EventStream
 from armnn_py.graph import Layer, Tensor
 from armnn_py.locks import fork_safe_lock
 from armnn_py.memory import MemoryContext, TensorHandleFactoryRegistry
+from armnn_py.optimizer.stages import Segment
 from armnn_py.runtime.budget import MemoryBudget
 
 if TYPE_CHECKING:
     from armnn_py.runtime.plan import Plan
+    from armnn_py.runtime.planning import Draft
 
 Observer: TypeAlias = Callable[[Layer, Callable[[Tensor], Any]], None]
 """Called after each layer, with a function that gives a copy of one of its outputs. It may block, to pause the run."""
 
 
 class ExecutionContext(MemoryContext):
+    """Nothing in it may refer back to it: a cycle would keep a dropped model's memory until the collector runs."""
+
     def __init__(self, events: EventStream, pool: ThreadPool) -> None:
         super().__init__(events)
         self.runner = Runner(pool, self.number)
-        self.plans: defaultdict[object, dict[object, Plan]] = defaultdict(dict)
+        self.plans: defaultdict[Segment, dict[object, Plan]] = defaultdict(dict)
         """For each segment, its plans by key, the least recently used first."""
+        self.drafts: dict[Segment, Draft] = {}
+        """For each segment, the last plan that was made in full."""
         self.provided: set[int] = set()
         """The numbers of the plans that the arenas, as they are now, are known to be large enough for."""
         self.observer: Observer | None = None

@@ -27,11 +27,12 @@ Targets: TypeAlias = Mapping[Tensor, Array] | None
 class SegmentRunner:
     def __init__(self, segment: Segment, resources: Resources, contexts: ContextPool, name: str) -> None:
         self.reads, self._contexts, self._name = segment.inputs, contexts, name
-        self._planner = SegmentPlanner(segment, resources)
+        self._segment, self._planner = segment, SegmentPlanner(segment, resources)
+        self._deciding = self._planner.sizer.deciding_inputs
 
     def plan(self, context: ExecutionContext, values: Values) -> Plan:
-        key = (*[values[t].shape for t in self.reads], *[values[t].tobytes() for t in self._planner.deciding_inputs])
-        plans = context.plans[self]
+        key = (*[values[t].shape for t in self.reads], *[values[t].tobytes() for t in self._deciding])
+        plans = context.plans[self._segment]
         plan = plans.pop(key, None)
         if plan is None:
             started = time.monotonic_ns()

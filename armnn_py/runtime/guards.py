@@ -5,14 +5,15 @@ otherwise see the arena as one allocation, all but the live blocks is also made 
 """
 
 import ctypes
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 from armnn_py._ext.step import Buffer
 from armnn_py.backends import Steps
 from armnn_py.graph import Array
-from armnn_py.memory import ArenaLayout, Block
+from armnn_py.memory import ArenaLayout, Block, MemoryContext, MemoryManager
+from armnn_py.runtime.aliasing import Aliasing, Node
 
 _NAN_BYTE = 0xFF  # Repeated, it is a NaN of every float type.
 
@@ -21,6 +22,19 @@ def _mark(how: str, memory: Array) -> None:
     with suppress(AttributeError):  # The process runs without the sanitizer.
         function = ctypes.CDLL(None)[f"__asan_{how}_memory_region"]
         function(ctypes.c_void_p(memory.ctypes.data), ctypes.c_size_t(memory.nbytes))
+
+
+def guarded(
+    steps: Steps, node: Node, context: MemoryContext, aliasing: Aliasing, arenas: Mapping[MemoryManager, ArenaLayout]
+) -> Steps:
+    """A layer's steps between two that watch its arena, if that is one allocation of the host's."""
+    manager = node.home.memory_manager
+    if not steps or node.workload.on_device or manager.max_allocation:
+        return steps
+    if not isinstance(buffer := manager.buffer(context, 0), Buffer):
+        return steps
+    inputs = [aliasing.blocks[port.handle] for port in aliasing.inputs if port.handle in aliasing.blocks]
+    return Guard(arenas[manager], buffer, inputs).around(steps, node.time)
 
 
 @dataclass(frozen=True)

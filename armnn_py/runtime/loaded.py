@@ -20,8 +20,8 @@ from armnn_py.runtime.context import ContextPool, Observer
 from armnn_py.runtime.execution import NetworkRunner, detached
 from armnn_py.runtime.feeds import check_out, clean_input, name_error
 from armnn_py.runtime.plan import Plan
-from armnn_py.runtime.planning import check_size
 from armnn_py.runtime.resources import Resources
+from armnn_py.runtime.sizing import check_size
 from armnn_py.runtime.threads import shared_pool
 
 LOAD_HOOKS: list[Callable[[LoadedNetwork], None]] = []

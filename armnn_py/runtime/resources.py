@@ -78,11 +78,11 @@ class Resources:
                 forget_file_pages(tensor.value)
                 tensor.value = None
 
-    def node(self, layer: Layer) -> Node:
+    def node(self, layer: Layer, time: int) -> Node:
         workload = self.workloads[layer]
         reads = tuple(None if index in workload.packed else tensor for index, tensor in enumerate(layer.inputs))
         subject = self._events.subject("layer", layer.name)
-        return Node(layer, operator_named(layer.op), workload, self._homes[layer.backend], reads, subject)
+        return Node(layer, time, operator_named(layer.op), workload, self._homes[layer.backend], reads, subject)
 
     @property
     def weight_bytes(self) -> int:

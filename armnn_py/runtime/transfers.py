@@ -11,7 +11,8 @@ class Transfer(Workload):
         self.kernel = "import" if self._imports else "copy"
 
     def bind(self, binding: Binding) -> Steps:
-        source, target, context = binding.inputs[0], binding.output, binding.context
+        source, target = binding.inputs[0], binding.output
+        events, context = binding.context.events, binding.context.number
         shares = self._imports and target.parent in (source, None)
         attaches, name = shares and target.parent is None, self._name
 
@@ -23,6 +24,6 @@ class Transfer(Workload):
             elif not shares:
                 target.write(source.map())
                 source.unmap()
-            context.events.emit("import" if shares else "copy", name, context.number, size=source.nbytes)
+            events.emit("import" if shares else "copy", name, context, size=source.nbytes)
 
         return [step]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from support.graphs import op
 
-from armnn_py import ArmnnError, Network, Quantization, TensorInfo
+from armnn_py import ArmnnError, Network, Quantization, Runtime, TensorInfo, optimize
 from armnn_py.graph import Symbol, constant
 from armnn_py.graph.inference import as_attribute
 from armnn_py.graph.network import evaluate
@@ -32,13 +32,13 @@ def require(condition):
 class RandomGraph:
     """`random` is a random.Random. `samples` holds one list of inputs, or two with different open sizes."""
 
-    def __init__(self, random):
+    def __init__(self, random, is_open=False):
         self.random, self.pick = random, random.choice
         self.numbers = np.random.default_rng(random.randrange(1000))
         self.network, self.values, self.pool = Network(), {}, []
         self.is_quantized = random.randrange(6) == 5
         self.stored = self.pick([np.int8, np.uint8]) if self.is_quantized else None
-        self.is_open, self.symbols = random.randrange(3) == 2, {}
+        self.is_open, self.symbols = random.randrange(3) == 2 or is_open, {}
         with self.network.building():
             self.add_input([self.pick(SIZES) for _ in range(self.pick([3, 3, 2, 1, 0, 4]))] + [self.pick(CHANNELS)])
             for _ in range(random.randint(1, 14)):
@@ -48,7 +48,7 @@ class RandomGraph:
                 self.network.add_output(f"y{index}", dequantized(tensor) if self.chance() else tensor)
         self.samples = [[self.values[tensor] for tensor in self.network.inputs.values()]]
         if self.symbols:
-            self.add_second_sample()
+            self.add_sample(self.symbols.values())
 
     def chance(self):
         return self.pick([False, True])
@@ -71,11 +71,15 @@ class RandomGraph:
         self.pool.append(converted(tensor, self.storage()) if self.is_quantized else tensor)
         return self.pool[-1]
 
-    def add_second_sample(self):
-        sizes = {symbol: self.pick(SIZES) for symbol in self.symbols.values()}
+    def add_sample(self, changed):
+        """One in which these symbols have other sizes than in the first."""
+        sizes = {symbol: size for size, symbol in self.symbols.items()} | {s: self.pick(SIZES) for s in changed}
         sample = [self.noise(*[sizes.get(dim, dim) for dim in x.shape]) for x in self.network.inputs.values()]
         try:
-            if all(np.abs(y).max(initial=0) < 300 for y in self.network(*sample)):
+            with Runtime() as runtime:
+                network_id = runtime.load_network(optimize(self.network, ["CpuRef"], passes=False))
+                results = runtime.enqueue_workload(network_id, dict(zip(self.network.inputs, sample, strict=True)))
+            if all(np.abs(y).max(initial=0) < 300 for y in results.values()):
                 self.samples.append(sample)
         except ArmnnError:
             pass  # Some layer was made for the first sample's sizes.
