@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from armnn_py._ext.pool import ThreadPool
@@ -13,6 +13,7 @@ from armnn_py.events import EventStream
 from armnn_py.graph import Layer, Tensor
 from armnn_py.locks import fork_safe_lock
 from armnn_py.memory import MemoryContext, TensorHandleFactoryRegistry
+from armnn_py.memory.results import ResultMemory
 from armnn_py.optimizer.stages import Segment
 from armnn_py.runtime.budget import MemoryBudget
 
@@ -27,8 +28,9 @@ Observer: TypeAlias = Callable[[Layer, Callable[[Tensor], Any]], None]
 class ExecutionContext(MemoryContext):
     """Nothing in it may refer back to it: a cycle would keep a dropped model's memory until the collector runs."""
 
-    def __init__(self, events: EventStream, pool: ThreadPool) -> None:
+    def __init__(self, events: EventStream, pool: ThreadPool, outputs: Sequence[Tensor]) -> None:
         super().__init__(events)
+        self.results = {tensor: ResultMemory() for tensor in outputs}
         self.runner = Runner(pool, self.number)
         self.plans: defaultdict[Segment, dict[object, Plan]] = defaultdict(dict)
         """For each segment, its plans by key, the least recently used first."""
@@ -44,9 +46,9 @@ class ContextPool:
     """One loaded network's contexts, and their working memory. A second is only made when two threads run at once."""
 
     def __init__(
-        self, registry: TensorHandleFactoryRegistry, events: EventStream, pool: ThreadPool, budget: MemoryBudget | None
+        self, create: Callable[[], ExecutionContext], registry: TensorHandleFactoryRegistry, budget: MemoryBudget | None
     ) -> None:
-        self._registry, self._events, self._pool, self._budget = registry, events, pool, budget
+        self._create, self._registry, self._budget = create, registry, budget
         self._all: list[ExecutionContext] = []
         self._idle: list[ExecutionContext] = []
         self._lock = fork_safe_lock()
@@ -71,7 +73,7 @@ class ContextPool:
                 context = self._idle.pop()
                 context.runner.cancelled = False
                 return context
-            self._all.append(ExecutionContext(self._events, self._pool))
+            self._all.append(self._create())
             return self._all[-1]
 
     def give_back(self, context: ExecutionContext) -> None:
@@ -102,6 +104,8 @@ class ContextPool:
         context.provided.clear()  # First: whatever cuts the rest off, no plan may run on a released arena.
         if any(arena.wanted for arena in context.arenas.values()):
             self._registry.release_memory(context)
+        for memory in context.results.values():
+            memory.release()
         context.release_when_idle = False
 
     def release_idle_memory(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from armnn_py.locks import fork_safe_lock
 from armnn_py.optimizer import OptimizedNetwork
 from armnn_py.optimizer.stages import Segment
 from armnn_py.runtime.budget import MemoryBudget
-from armnn_py.runtime.context import ContextPool, Observer
+from armnn_py.runtime.context import ContextPool, ExecutionContext, Observer
 from armnn_py.runtime.execution import NetworkRunner, detached
 from armnn_py.runtime.feeds import check_out, clean_input, name_error
 from armnn_py.runtime.plan import Plan
@@ -81,7 +82,8 @@ class LoadedNetwork:
                 check_size(layer, tensor.shape)
         pool = shared_pool(threads)
         self.resources = Resources(optimized, pool.threads, self.events, consume)
-        self.contexts = ContextPool(self.resources.registry, self.events, pool, budget)
+        create_context = partial(ExecutionContext, self.events, pool, list(network.outputs.values()))
+        self.contexts = ContextPool(create_context, self.resources.registry, budget)
         self._runner = NetworkRunner(network, optimized.stages, self.resources, self.contexts)
         self._feeds = [(name, network.inputs[name], info) for name, info in self.inputs.items()]
         self._results = _describe_results(optimized)
