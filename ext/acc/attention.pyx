@@ -56,10 +56,30 @@ cdef inline void hide(float* scores, const float* mask, const float* visible, Py
         store(scores + i, if_less(splat(0), seen, load(scores + i), load_some(mask + i, count - i)))
 
 
+cdef inline float dot(const float* a, const float* b, Py_ssize_t count) noexcept nogil:
+    cdef vfloat total = splat(0)
+    cdef Py_ssize_t i
+    for i from 0 <= i < count by LANES:
+        total += load_some(a + i, count - i) * load_some(b + i, count - i)
+    return lane_sum(total)
+
+
+cdef inline void add_weighted_rows(
+    float* sums, const float* weights, const float* x, Py_ssize_t pitch, Py_ssize_t rows, Py_ssize_t columns
+) noexcept nogil:
+    """`sums` has room for whole vectors."""
+    cdef Py_ssize_t row, i
+    for row in range(rows):
+        for i from 0 <= i < columns by LANES:
+            store(sums + i, load(sums + i) + splat(weights[row]) * load_some(x + i, columns - i))
+        x += pitch
+
+
 cdef class Attention(Step):
     """Operands are (handle, batch stride, head stride, position stride); the two masks' handles may be None.
 
     A task packs one head's keys and values, and takes all of its queries, or some if there are few heads.
+    A single query, as in a decoder's step, would not repay the packing, and reads them where they lie.
     """
 
     cdef Heads query, key, value, mask, visible, out
@@ -82,8 +102,9 @@ cdef class Attention(Step):
         self.task_queries = round_up(pieces(self.queries, parts), TILE_ROWS)
         self.tasks_per_head = pieces(self.queries, self.task_queries)
         self.tasks = every_head * self.tasks_per_head
-        self.key_floats = round_up(self.keys, PANEL) * self.depth
-        self.value_floats = round_up(self.value_depth, PANEL) * self.keys
+        if self.queries > 1:
+            self.key_floats = round_up(self.keys, PANEL) * self.depth
+            self.value_floats = round_up(self.value_depth, PANEL) * self.keys
         self.worker_floats = round_up(
             self.key_floats + self.value_floats + QUERIES * (SCORE_PITCH + round_up(self.value_depth, PANEL)), 32
         )
@@ -99,15 +120,47 @@ cdef class Attention(Step):
         cdef Py_ssize_t end = min(first + self.task_queries, self.queries), key_head = head // self.heads_per_key
         cdef float* keys = floats(self.scratch) + worker * self.worker_floats
         cdef float* values = keys + self.key_floats
-        cdef const float* source = head_of(&self.key, batch, key_head, 0)
-        pack_panels(source, 1, self.key.position, self.depth, self.keys, self.scale, keys)
-        source = head_of(&self.value, batch, key_head, 0)
-        pack_panels(source, self.value.position, 1, self.keys, self.value_depth, 1, values)
+        cdef const float* key_rows = head_of(&self.key, batch, key_head, 0)
+        cdef const float* value_rows = head_of(&self.value, batch, key_head, 0)
+        if self.queries == 1:
+            self.attend(batch, head, 0, 1, key_rows, value_rows, keys)
+            return 0
+        pack_panels(key_rows, 1, self.key.position, self.depth, self.keys, self.scale, keys)
+        pack_panels(value_rows, self.value.position, 1, self.keys, self.value_depth, 1, values)
         while first < end:
             count = min(end - first, <Py_ssize_t>QUERIES)
             self.attend(batch, head, first, count, keys, values, values + self.value_floats)
             first += count
         return 0
+
+    cdef void score(
+        self, const float* queries, Py_ssize_t count, const float* keys, Py_ssize_t key, Py_ssize_t width,
+        const float* mask, float* scores,
+    ) noexcept nogil:
+        """`count` queries against `width` keys from `key` on."""
+        cdef Py_ssize_t i
+        if self.queries == 1:
+            for i in range(width):
+                scores[i] = self.scale * dot(queries, keys + (key + i) * self.key.position, self.depth)
+            for i in range(width if mask else 0):
+                scores[i] += mask[i]
+            return
+        cdef Tiles t = plain_tiles(keys + key * self.depth, self.depth, width)
+        t.out, t.out_pitch, t.residual, t.residual_pitch = scores, SCORE_PITCH, mask, self.mask.position
+        multiply_matrix(&t, queries, self.query.position, count)
+
+    cdef void mix(
+        self, const float* weights, Py_ssize_t count, const float* values, Py_ssize_t key, Py_ssize_t width, float* sums
+    ) noexcept nogil:
+        """Add `width` weighted values from `key` on to each of `count` sums."""
+        cdef Py_ssize_t pitch = round_up(self.value_depth, LANES), position = self.value.position
+        if self.queries == 1:
+            add_weighted_rows(sums, weights, values + key * position, position, width, self.value_depth)
+            return
+        cdef Tiles t = plain_tiles(values + key * PANEL, width, pitch)
+        t.panel_stride, t.out, t.out_pitch = self.keys * PANEL, sums, pitch
+        t.residual, t.residual_pitch = sums, pitch
+        multiply_matrix(&t, weights, SCORE_PITCH, count)
 
     cdef void attend(
         self, Py_ssize_t batch, Py_ssize_t head, Py_ssize_t first, Py_ssize_t count,
@@ -119,23 +172,20 @@ cdef class Attention(Step):
         cdef float* sums = scores + QUERIES * SCORE_PITCH
         cdef float* line
         cdef const float* visible
+        cdef const float* mask
         cdef Py_ssize_t row, key, width, pitch = round_up(self.value_depth, LANES)
-        cdef Tiles t
         memset(sums, 0, count * pitch * 4)
         for row in range(count):
             peaks[row], totals[row] = -FLT_MAX, 0
         for key from 0 <= key < self.keys by KEYS:
             width = min(self.keys - key, <Py_ssize_t>KEYS)
-            t = plain_tiles(keys + key * self.depth, self.depth, width)
-            t.out, t.out_pitch = scores, SCORE_PITCH
-            if self.mask.data.base:
-                t.residual, t.residual_pitch = head_of(&self.mask, batch, head, first) + key, self.mask.position
-            multiply_matrix(&t, head_of(&self.query, batch, head, first), self.query.position, count)
+            mask = head_of(&self.mask, batch, head, first) + key if self.mask.data.base else NULL
+            self.score(head_of(&self.query, batch, head, first), count, keys, key, width, mask, scores)
             for row in range(count):
                 line, before = scores + row * SCORE_PITCH, peaks[row]
                 if self.visible.data.base:
                     visible = head_of(&self.visible, batch, head, first + row) + key
-                    hide(line, head_of(&self.mask, batch, head, first + row) + key, visible, width)
+                    hide(line, mask + row * self.mask.position, visible, width)
                 total = exponentiate(line, width, &peaks[row])
                 if self.guarded and isnan(total + totals[row]):
                     memset(line, 0, width * 4)
@@ -144,10 +194,7 @@ cdef class Attention(Step):
                     scale_row(sums + row * pitch, sums + row * pitch, pitch, factor)
                     totals[row] *= factor
                 totals[row] += total
-            t = plain_tiles(values + key * PANEL, width, pitch)
-            t.panel_stride, t.out, t.out_pitch = self.keys * PANEL, sums, pitch
-            t.residual, t.residual_pitch = sums, pitch
-            multiply_matrix(&t, scores, SCORE_PITCH, count)
+            self.mix(scores, count, values, key, width, sums)
         for row in range(count):
             factor = 1 / totals[row] if totals[row] > 0 or (self.keys and not self.guarded) else 0
             scale_row(sums + row * pitch, head_of(&self.out, batch, head, first + row), self.value_depth, factor)

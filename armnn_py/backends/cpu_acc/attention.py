@@ -3,14 +3,8 @@
 from typing import NamedTuple
 
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.handles import (
-    broadcast_strides,
-    scratch_tensor,
-)
-from armnn_py.backends.cpu_acc.table import (
-    AccWorkload,
-    implements,
-)
+from armnn_py.backends.cpu_acc.handles import broadcast_strides, scratch_tensor
+from armnn_py.backends.cpu_acc.table import AccWorkload, implements
 from armnn_py.memory import TensorHandle
 from armnn_py.ops.linear import head_shape
 

@@ -14,15 +14,9 @@ from typing import Any
 
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.convolution import Convolution, Depthwise
-from armnn_py.backends.cpu_acc.handles import (
-    scratch_tensor,
-)
+from armnn_py.backends.cpu_acc.handles import scratch_tensor
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import (
-    AccWorkload,
-    choose,
-    implements,
-)
+from armnn_py.backends.cpu_acc.table import AccWorkload, choose, implements
 from armnn_py.graph import Layer, Network, Tensor
 from armnn_py.graph.dims import is_fixed
 from armnn_py.graph.rewriting import count_uses, with_layers

@@ -7,19 +7,10 @@ import numpy as np
 from armnn_py._ext.layout import Epilogue
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.chains import prepare_epilogue
-from armnn_py.backends.cpu_acc.handles import (
-    handle_on,
-    reshaped,
-    scratch_tensor,
-)
+from armnn_py.backends.cpu_acc.handles import handle_on, reshaped, scratch_tensor
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.products import ONE_BATCH, ProductWorkload, pack_panels
-from armnn_py.backends.cpu_acc.table import (
-    AccWorkload,
-    float_refusal,
-    implements,
-    is_depthwise,
-)
+from armnn_py.backends.cpu_acc.table import AccWorkload, float_refusal, implements, is_depthwise
 from armnn_py.graph import Array, Layer
 from armnn_py.graph.dims import is_fixed
 from armnn_py.memory.pages import allocate_array

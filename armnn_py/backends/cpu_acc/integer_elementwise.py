@@ -4,16 +4,9 @@ import numpy as np
 
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.elementwise import FLOAT_OPS
-from armnn_py.backends.cpu_acc.handles import (
-    broadcast_strides,
-    input_strides,
-)
+from armnn_py.backends.cpu_acc.handles import broadcast_strides, input_strides
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import (
-    AccWorkload,
-    byte_refusal,
-    implements,
-)
+from armnn_py.backends.cpu_acc.table import AccWorkload, byte_refusal, implements
 from armnn_py.graph import Layer
 from armnn_py.ops.integer import is_byte, lookup_table, rescaling, scale_and_zero
 

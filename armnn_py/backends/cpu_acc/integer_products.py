@@ -7,15 +7,9 @@ import numpy as np
 
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.chains import prepare_epilogue
-from armnn_py.backends.cpu_acc.handles import (
-    scratch_tensor,
-)
+from armnn_py.backends.cpu_acc.handles import scratch_tensor
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import (
-    AccWorkload,
-    implements,
-    is_depthwise,
-)
+from armnn_py.backends.cpu_acc.table import AccWorkload, implements, is_depthwise
 from armnn_py.graph import Array, Layer
 from armnn_py.ops.integer import integer_product, product_refusal, scale_and_zero, weight_factors, weights_refusal
 from armnn_py.ops.window import Window, sliding_window

@@ -6,17 +6,9 @@ from typing import Any
 import numpy as np
 
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.handles import (
-    around,
-    broadcast_strides,
-    handle_on,
-    scratch_tensor,
-)
+from armnn_py.backends.cpu_acc.handles import around, broadcast_strides, handle_on, scratch_tensor
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import (
-    AccWorkload,
-    implements,
-)
+from armnn_py.backends.cpu_acc.table import AccWorkload, implements
 from armnn_py.graph import Layer
 from armnn_py.memory import TensorHandle
 from armnn_py.ops.movement import pad_margins, slice_ranges

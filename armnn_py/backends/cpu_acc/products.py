@@ -6,15 +6,9 @@ import numpy as np
 
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.chains import prepare_epilogue
-from armnn_py.backends.cpu_acc.handles import (
-    handle_on,
-    reshaped,
-)
+from armnn_py.backends.cpu_acc.handles import handle_on, reshaped
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import (
-    AccWorkload,
-    implements,
-)
+from armnn_py.backends.cpu_acc.table import AccWorkload, implements
 from armnn_py.graph import Array, Layer
 from armnn_py.memory import TensorHandle
 from armnn_py.memory.pages import allocate_array

@@ -3,15 +3,10 @@
 import numpy as np
 
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.handles import (
-    handle_on,
-)
+from armnn_py.backends.cpu_acc.handles import handle_on
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.products import pack_panels
-from armnn_py.backends.cpu_acc.table import (
-    AccWorkload,
-    implements,
-)
+from armnn_py.backends.cpu_acc.table import AccWorkload, implements
 from armnn_py.graph import Layer
 from armnn_py.ops.recurrent import USUAL_ACTIVATIONS, Activation
 

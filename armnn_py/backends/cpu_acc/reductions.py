@@ -4,16 +4,9 @@ import itertools
 import math
 
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.handles import (
-    around,
-    scratch_tensor,
-)
+from armnn_py.backends.cpu_acc.handles import around, scratch_tensor
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import (
-    AccWorkload,
-    float_refusal,
-    implements,
-)
+from armnn_py.backends.cpu_acc.table import AccWorkload, float_refusal, implements
 from armnn_py.graph import Layer, Shape, Symbol
 from armnn_py.graph.dims import axis_indices, is_fixed
 

@@ -6,19 +6,10 @@ from typing import Any
 import numpy as np
 
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.handles import (
-    around,
-    reshaped,
-    scratch_tensor,
-)
+from armnn_py.backends.cpu_acc.handles import around, reshaped, scratch_tensor
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.movement import Mover
-from armnn_py.backends.cpu_acc.table import (
-    MAX_RANK,
-    byte_refusal,
-    float_refusal,
-    implements,
-)
+from armnn_py.backends.cpu_acc.table import MAX_RANK, byte_refusal, float_refusal, implements
 from armnn_py.graph import Layer
 from armnn_py.memory import TensorHandle
 from armnn_py.ops.integer import rescaling, scale_and_zero
