@@ -1,6 +1,6 @@
 """Builds ext/ into armnn_py/_ext. Each module of ext/acc is compiled once per instruction set.
 
-ARMNN_BUILD_ISAS=avx2,baseline and ARMNN_BUILD_ONLY=gemm narrow a rebuild while kernels are being worked on.
+ARMNN_BUILD_ISAS=avx2,baseline and ARMNN_BUILD_ONLY=product narrow a rebuild while kernels are being worked on.
 ARMNN_DEBUG=1 builds with bounds checks and sanitizers; tools/sanitize.sh shows how to run the result.
 """
 
@@ -17,8 +17,8 @@ from setuptools.command.build_ext import build_ext
 PACKAGE = "armnn_py._ext"
 INCLUDES = [".", "ext/core", "ext/acc", "ext/acc/simd"]
 FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-Wno-unused-function"]
-# Tiles rely on their constant loops being unrolled whole, however long the body.
-if "clang" not in os.environ.get("CC", "") and platform.system() != "Darwin":
+GCC = "clang" not in os.environ.get("CC", "") and platform.system() != "Darwin"
+if GCC:  # Tiles rely on their constant loops being unrolled whole, however long the body.
     FLAGS += ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
 DEBUG = os.environ.get("ARMNN_DEBUG") == "1"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if DEBUG else []
@@ -27,8 +27,7 @@ if DEBUG:
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
-# Without this GCC schedules a tile's loads so early that its sums spill.
-NEON = [] if "clang" in os.environ.get("CC", "") or platform.system() == "Darwin" else ["-fno-schedule-insns"]
+NEON = ["-fno-schedule-insns"] if GCC else []  # Otherwise it loads so early that a tile's sums spill.
 BASELINE = {"baseline": ["-DARMNN_BASELINE"]}
 ISAS = {
     "x86_64": {**BASELINE, "avx2": AVX2, "avx512": AVX512},

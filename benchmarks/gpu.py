@@ -210,11 +210,12 @@ def main() -> None:
     for name in arguments.works:
         work = WORKS[name]
         theirs, expected = baseline(Work(work.model, work.batch))
-        with tempfile.TemporaryDirectory() as os.environ["ARMNN_CACHE"]:  # Earlier tuning must not count as default.
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["ARMNN_CACHE"] = folder  # Earlier tuning must not count as the default.
             ours, device = time_ours(work, expected, arguments.profile)
             tuned = f"{time_ours(work, expected, tune=True)[0]:.2f}" if arguments.tune else ""
-        cells = [f"{x:.2f}" for x in (ours, device, *theirs.values(), theirs["eager"] / ours, theirs["graph"] / ours)]
-        print("|", " | ".join([name, *cells[:2], tuned, *cells[2:]]), "|", flush=True)
+        peer = " | ".join(f"{x:.2f}" for x in (*theirs.values(), theirs["eager"] / ours, theirs["graph"] / ours))
+        print(f"| {name} | {ours:.2f} | {device:.2f} | {tuned} | {peer} |", flush=True)
     first, again = seconds_to_load()
     print(f"\nResNet-50 with an open batch loads and runs in {first:.2f} s, and again in {again:.2f} s")
 
