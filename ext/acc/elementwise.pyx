@@ -3,11 +3,11 @@
 A chain is interpreted one instruction at a time, over blocks small enough to stay in the L1 cache.
 """
 
-from libc.math cimport cosf, logf, powf, sinf
+from libc.math cimport logf, powf
 
 from armnn_py._ext.layout cimport Cuts, Epilogue, Part, Walk, corner, cuts_of, part_of, walk_of
 from armnn_py._ext.step cimport Operand, Step, floats
-from functions cimport error_function, exponential, gated, gelu, hyperbolic_tangent, sigmoid, softplus
+from functions cimport error_function, exponential, gated, gelu, hyperbolic_tangent, sigmoid, sine, softplus
 from simd cimport (
     LANES, clamp, if_less, larger, load, load_some, magnitude, round_down, round_even, round_up, smaller,
     splat, square_root, store, store_some, vfloat,
@@ -16,13 +16,13 @@ from simd cimport (
 OPERATIONS = (
     "Identity", "Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu", "MulAdd", "Abs", "Sqrt", "Floor", "Ceil", "Round",
     "Clip", "HardSigmoid", "HardSwish", "Exp", "Sigmoid", "Swish", "Tanh", "Erf", "Gelu", "GeluTanh", "Softplus",
-    "Pow", "Log", "Sin", "Cos",
+    "Sin", "Cos", "Pow", "Log",
 )
 
 cdef enum:
     IDENTITY, ADD, SUB, MUL, DIV, MAX, MIN, PRELU, MUL_ADD, ABS, SQRT, FLOOR, CEIL, ROUND
     CLIP, HARD_SIGMOID, HARD_SWISH, EXP, SIGMOID, SWISH, TANH, ERF, GELU, GELU_TANH, SOFTPLUS
-    POW, LOG, SIN, COS
+    SIN, COS, POW, LOG
 
 cdef enum:
     MAX_INPUTS = 6
@@ -93,28 +93,25 @@ cdef inline vfloat evaluate(int operation, vfloat a, vfloat b, vfloat c, float a
         return gated(a, a * (a * a * splat(0.0713548163) + splat(1.59576912)))
     if operation == SOFTPLUS:
         return softplus(a)
+    if operation == SIN or operation == COS:
+        return sine(a, operation == COS)
     return a
 
 
 cdef float evaluate_one(int operation, float a, float b) noexcept nogil:
     """The rare operations, by the C library."""
-    if operation == POW:
-        return powf(a, b)
-    if operation == LOG:
-        return logf(a)
-    return sinf(a) if operation == SIN else cosf(a)
+    return powf(a, b) if operation == POW else logf(a)
 
 
 cdef extern from * nogil:
     """
     #define CASE(n, f, ...) case n: f(n, __VA_ARGS__); break;
-    #define CASES_2(n, ...) CASE(n, __VA_ARGS__) CASE(n + 1, __VA_ARGS__)
-    #define CASES_6(n, ...) CASES_2(n, __VA_ARGS__) CASES_2(n + 2, __VA_ARGS__) CASES_2(n + 4, __VA_ARGS__)
-    #define CASES_12(n, ...) CASES_6(n, __VA_ARGS__) CASES_6(n + 6, __VA_ARGS__)
-    #define CASES_25(...) CASES_12(0, __VA_ARGS__) CASES_12(12, __VA_ARGS__) CASE(24, __VA_ARGS__)
-    #define for_constant(f, n, ...) switch (n) { CASES_25(f, __VA_ARGS__) }
+    #define CASES_3(n, ...) CASE(n, __VA_ARGS__) CASE(n + 1, __VA_ARGS__) CASE(n + 2, __VA_ARGS__)
+    #define CASES_9(n, ...) CASES_3(n, __VA_ARGS__) CASES_3(n + 3, __VA_ARGS__) CASES_3(n + 6, __VA_ARGS__)
+    #define CASES_27(...) CASES_9(0, __VA_ARGS__) CASES_9(9, __VA_ARGS__) CASES_9(18, __VA_ARGS__)
+    #define for_constant(f, n, ...) switch (n) { CASES_27(f, __VA_ARGS__) }
     """
-    # Calls f(n, ...) with n, which is below 25, as a constant.
+    # Calls f(n, ...) with n, which is below 27, as a constant.
     void for_constant(...)
 
 

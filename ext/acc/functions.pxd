@@ -1,6 +1,8 @@
 # Vector approximations. The coefficients are minimax fits; tests/ext/test_elementwise.py holds each to its bound.
 
-from simd cimport as_exponent, at_least, at_most, clamp, magnitude, splat, vfloat
+from libc.math cimport cosf, sinf
+
+from simd cimport LANES, as_exponent, at_least, at_most, clamp, if_less, lane_max, magnitude, round_even, splat, vfloat
 
 
 cdef inline vfloat power_of_two(vfloat x, vfloat* whole) noexcept nogil:
@@ -89,3 +91,28 @@ cdef inline vfloat softplus(vfloat x) noexcept nogil:
     cdef vfloat s = small / (splat(2) + small), t = s * s
     cdef vfloat p = ((splat(2.0 / 13) * t + splat(2.0 / 11)) * t + splat(2.0 / 9)) * t + splat(2.0 / 7)
     return at_least(x, splat(0)) + s * (((p * t + splat(2.0 / 5)) * t + splat(2.0 / 3)) * t + splat(2))
+
+
+cdef inline vfloat sine(vfloat x, bint cosine) noexcept nogil:
+    """Or the cosine. Within 3e-7 of its value, or 1e-12 of 0. Angles beyond 39,000 go to the C library."""
+    cdef vfloat turns = round_even(x * splat(0.318309886) + splat(0.5 * cosine)), n = turns - splat(0.5 * cosine)
+    # x - n π, with π in parts so short that their products with n are exact.
+    cdef vfloat r = x - n * splat(3.140625) - n * splat(0.0009670257568359375) - n * splat(6.277114152908325e-7)
+    r -= n * splat(1.21542013e-10)
+    r *= splat(1) - splat(2) * magnitude(turns - splat(2) * round_even(turns * splat(0.5)))
+    cdef vfloat t = r * r, p = (splat(2.60402357e-6) * t - splat(0.000198088474)) * t + splat(0.00833305655)
+    r += r * t * (p * t - splat(0.166666592))
+    if lane_max(if_less(splat(39000), magnitude(x), splat(1), splat(0))):
+        return far_sines(x, r, cosine)
+    return r
+
+
+cdef inline vfloat far_sines(vfloat x, vfloat near, bint cosine) noexcept nogil:
+    cdef float* lanes = <float*>&near
+    cdef float angle
+    cdef int i
+    for i in range(LANES):
+        angle = (<float*>&x)[i]
+        if not -39000 <= angle <= 39000:
+            lanes[i] = cosf(angle) if cosine else sinf(angle)
+    return near

@@ -32,6 +32,14 @@ def test_an_approximation_stays_within_its_bound(kernels, operation, exact, rela
     np.testing.assert_allclose(apply(kernels, operation, POINTS), exact(np.float64(POINTS)), relative, absolute)
 
 
+@pytest.mark.parametrize(("operation", "exact"), [("Sin", np.sin), ("Cos", np.cos)])
+def test_a_sine_keeps_its_digits_near_its_zeros_and_far_out(kernels, operation, exact):
+    zeros, far = np.arange(-26000, 26000) * np.pi / 2, np.geomspace(1, 3e38, 3001) * [[1], [-1]]
+    x = np.float32(np.concatenate([POINTS, zeros, far.T, [np.inf, 1, np.nan, 1e9]], None))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(apply(kernels, operation, x), exact(np.float64(x)), 3e-7, 1e-12)
+
+
 @pytest.mark.parametrize(
     ("operation", "expected"),
     [("Exp", [0, 0, np.inf, np.inf]), ("Sigmoid", [0, 0, 1, 1]), ("Tanh", [-1, -1, 1, 1]), ("Erf", [-1, -1, 1, 1])],
