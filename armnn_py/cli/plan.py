@@ -27,7 +27,7 @@ def plan(options: Options, json: Json = False) -> None:
         except ArmnnError as fault:
             guessed = feed.arrays and open_inputs(network) and not options.inputs
             failure = InputError(f"{fault} Give other sizes with --shape, or real inputs.") if guessed else fault
-        report, memory = placement(loaded or optimized), memory_reports(loaded) if loaded else ()
+        report, memory = placement(loaded or optimized, feed.arrays), memory_reports(loaded) if loaded else ()
     if json:
         documents.print_json({"model": options.path, **documents.plan(report, memory), "error": failure})
     else:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from armnn_py.graph import Layer, Tensor
 from armnn_py.graph.network import walk
@@ -86,9 +89,12 @@ class Placement:
         return {source.name: layer for layer in self.layers for source in layer.sources}
 
 
-def placement(network: OptimizedNetwork | LoadedNetwork) -> Placement:
-    """A loaded network adds its kernels, and once it has run the shapes and handles of its latest plans."""
-    describer = _Describer(network)
+def placement(network: OptimizedNetwork | LoadedNetwork, inputs: Mapping[str, Any] | None = None) -> Placement:
+    """A loaded network adds its kernels, and once it has run the shapes and handles of its latest plans.
+
+    The run's `inputs` give the shapes that no plan has, such as those that only an If reads.
+    """
+    describer = _Describer(network, inputs or {})
     optimized = describer.optimized
     nested = nested_layers(optimized.network)
     return Placement(
@@ -103,7 +109,7 @@ def placement(network: OptimizedNetwork | LoadedNetwork) -> Placement:
 
 
 class _Describer:
-    def __init__(self, network: OptimizedNetwork | LoadedNetwork) -> None:
+    def __init__(self, network: OptimizedNetwork | LoadedNetwork, inputs: Mapping[str, Any]) -> None:
         loaded = network if isinstance(network, LoadedNetwork) else None
         self.optimized = optimized = network.optimized if isinstance(network, LoadedNetwork) else network
         self._workloads = loaded.resources.workloads if loaded else {}
@@ -111,7 +117,8 @@ class _Describer:
         self._variables = {tensor for layer in walk(optimized.network) for tensor in layer.outputs}
         self._variables.update(tensor for inner in optimized.stages for tensor in inner.inputs.values())
         self._segments = segment_numbers(optimized)
-        self._shapes: dict[Tensor, tuple[int, ...]] = {}
+        given = {tensor: inputs.get(name) for name, tensor in optimized.network.inputs.items()}
+        self._shapes = {tensor: value.shape for tensor, value in given.items() if isinstance(value, np.ndarray)}
         self._handles: dict[Tensor, dict[str, Any]] = {}
         self._elided: set[Layer] = set()
         self._reports: dict[Tensor, TensorReport] = {}

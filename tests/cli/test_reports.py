@@ -35,6 +35,14 @@ def test_plan_shows_refusals_factories_copies_and_arenas(mock_backend):
     assert re.search(r"Card +20.0 KiB +20.0 KiB", text)
 
 
+def test_plan_gives_the_shape_of_an_input_that_only_a_branch_reads(tmp_path):
+    text = """g (float[N] x, bool wanted) => (y) {
+        y = If (wanted) <then_branch = t () => (a) { a = Neg(x) }, else_branch = e () => (b) { b = Exp(x) }> }"""
+    arguments = "plan", saved_model(tmp_path / "m.onnx", text), "--shape", "N=5"
+    assert armnn(*arguments, "--json").json["inputs"][0]["shape"] == [5]
+    assert "1 on Runtime" in armnn(*arguments).out
+
+
 def test_a_pin_moves_layers(mock_backend):
     mock_backend("Card")
     layers = armnn("plan", "--backends", "CpuRef,Card", "--pin", "block?.conv=Card", "--json").json["layers"]

@@ -129,7 +129,7 @@ class Watch:
                 self._count(events)
                 placed, memory = self._snapshot.placement, self._snapshot.memory
                 if not {event.plan for event in events} <= {0, *(report.plan for report in memory)}:
-                    placed, memory = placement(self.loaded), memory_reports(self.loaded)
+                    placed, memory = placement(self.loaded, self.inputs), memory_reports(self.loaded)
                 self._snapshot = self._summed_up(placed, memory)
             return self._snapshot
 
