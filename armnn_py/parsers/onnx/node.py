@@ -8,14 +8,19 @@ that has no translator, or whose translator returns NotImplemented, is built fro
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import OPERATORS, Tensor, constant, emit
+from armnn_py.ops.generators import range_of
 from armnn_py.ops.movement import transpose
 from armnn_py.ops.shapes import reshape
+from armnn_py.ops.sizes import Size, as_scalar
 
 if TYPE_CHECKING:
     from armnn_py.parsers.onnx.scope import Scope
@@ -33,6 +38,10 @@ class Node:
     def wants(self, index: int) -> bool:
         """Whether the file uses this optional output."""
         return index < len(self.outputs) and bool(self.outputs[index])
+
+    def translate(self, op: str, /, *inputs: Tensor | None, opset: int = 14, **attributes: Any) -> Sequence[Tensor]:
+        """Build another of ONNX's operators as a part of this one."""
+        return TRANSLATORS[op](Node(op, opset, self.outputs, self.scope), inputs, attributes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +67,7 @@ def translates(*ops: str, widens: bool = True) -> Callable[[Function], Function]
     def register(function: Function) -> Function:
         code = function.__code__
         names = frozenset(code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount])
-        takes_any = code.co_flags & 0x08  # inspect.CO_VARKEYWORDS
+        takes_any = code.co_flags & inspect.CO_VARKEYWORDS
         TRANSLATORS.update(dict.fromkeys(ops, Translator(function, None if takes_any else names, widens)))
         return function
 
@@ -85,9 +94,19 @@ def direct(ops: str, *operands: str, target: str = "", widens: bool = True, **re
         return emit(operator.name, *inputs, **attributes)
 
 
-def refuse_attributes(names: Any) -> None:
+def refuse_attributes(names: Collection[str]) -> None:
     if names:
         raise UnsupportedError(f"the attribute {min(names)!r} is not implemented")
+
+
+def padded(inputs: Sequence[Any], count: int) -> list[Any]:
+    """With None for the optional inputs that are left out at the end."""
+    return [*inputs, *[None] * (count - len(inputs))]
+
+
+def counted(size: Size) -> Tensor:
+    """0, 1, ... up to a size."""
+    return range_of(limit=as_scalar(size), dtype=np.dtype(np.int64))
 
 
 def transposed(x: Tensor, order: Sequence[int]) -> Tensor:

@@ -4,6 +4,7 @@ A QLinear operator is spelt out as Dequantize, the float operator and Quantize, 
 comes. One pass of the optimiser then makes integer layers of both.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,15 +23,11 @@ from armnn_py.ops.rescaling import (
     quantize_linear,
 )
 from armnn_py.parsers.onnx import neural
-from armnn_py.parsers.onnx.node import TRANSLATORS, Node, translates, transposed
+from armnn_py.parsers.onnx.fused_attention import self_attention
+from armnn_py.parsers.onnx.node import Node, padded, translates, transposed
 from armnn_py.parsers.onnx.tensors import element_type
 
 _FLOAT = np.dtype(np.float32)
-
-
-def _padded(inputs: tuple[Any, ...], count: int) -> list[Any]:
-    """With None for the optional inputs that are left out at the end."""
-    return [*inputs, *[None] * (count - len(inputs))]
 
 
 def _fixed(info: TensorInfo, scale: Tensor, zero: Tensor | None, axis: int, is_constant: bool) -> Quantization | None:
@@ -113,16 +110,10 @@ def _bias(node: Node, bias: Tensor | None, a_scale: Tensor, b_scale: Tensor, fac
     return _real(node, bias, constant(a_scale.known.ravel() * b_scale.known.ravel() * factor, _FLOAT), None, -1)
 
 
-def _plain(node: Node, op: str, *inputs: Tensor | None, channels_last: int = 0, **attributes: Any) -> Tensor:
+def _plain(node: Node, op: str, x: Tensor, *others: Tensor | None, channels_last: int = 0, **attributes: Any) -> Tensor:
     """ONNX's float operator of this name."""
-    x, *others = inputs
-    assert x is not None
-    if channels_last:
-        return neural.channels_last(_plain(node, op, neural.channels_first(x, x.rank), *others, **attributes), x.rank)
-    y: Tensor = TRANSLATORS[op](
-        Node(op, attributes.pop("opset", 13), node.outputs[:1], node.scope), inputs, attributes
-    )[0]
-    return y
+    (y,) = node.translate(op, neural.channels_first(x, x.rank) if channels_last else x, *others, **attributes)
+    return neural.channels_last(y, x.rank) if channels_last else y
 
 
 @translates("QLinearConv", "com.microsoft.QLinearConv", widens=False)
@@ -141,7 +132,7 @@ def _mat_mul(node: Node, *inputs: Any) -> Tensor:
 
 @translates("com.microsoft.QGemm", widens=False)
 def _gemm(node: Node, *inputs: Any, alpha: float = 1.0, transA: int = 0, transB: int = 0) -> Tensor:
-    a, a_scale, a_zero, b, b_scale, b_zero, c, scale, zero = _padded(inputs, 9)
+    a, a_scale, a_zero, b, b_scale, b_zero, c, scale, zero = padded(inputs, 9)
     operands = _real(node, a, a_scale, a_zero), _real(node, b, b_scale, b_zero, 0 if transB else 1)
     y = _plain(
         node, "Gemm", *operands, _bias(node, c, a_scale, b_scale, alpha), alpha=alpha, transA=transA, transB=transB
@@ -151,7 +142,7 @@ def _gemm(node: Node, *inputs: Any, alpha: float = 1.0, transA: int = 0, transB:
 
 @translates("com.microsoft.QLinearAdd", "com.microsoft.QLinearMul", widens=False)
 def _binary(node: Node, *inputs: Any) -> Tensor:
-    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = _padded(inputs, 8)
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = padded(inputs, 8)
     y = OPERATORS[node.op[-3:]](_real(node, a, a_scale, a_zero), _real(node, b, b_scale, b_zero))
     return _stored(node, y, scale, zero, a)
 
@@ -161,14 +152,14 @@ _UNARY = ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool")
 
 @translates(*(f"com.microsoft.QLinear{op}" for op in _UNARY), widens=False)
 def _unary(node: Node, /, *inputs: Any, **attributes: Any) -> Tensor:
-    x, x_scale, x_zero, scale, zero = _padded(inputs, 5)
+    x, x_scale, x_zero, scale, zero = padded(inputs, 5)
     y = _plain(node, node.op.removeprefix("com.microsoft.QLinear"), _real(node, x, x_scale, x_zero), **attributes)
     return _stored(node, y, scale, zero, x)
 
 
 @translates("com.microsoft.QLinearReduceMean", widens=False)
 def _reduce_mean(node: Node, *inputs: Any, axes: tuple[int, ...], keepdims: int = 1) -> Tensor:
-    x, x_scale, x_zero, scale, zero = _padded(inputs, 5)
+    x, x_scale, x_zero, scale, zero = padded(inputs, 5)
     y = reduce_mean(_real(node, x, x_scale, x_zero), axes=axes, keepdims=bool(keepdims))
     return _stored(node, y, scale, zero, x)
 
@@ -205,7 +196,7 @@ def _conv_integer(
 
 @translates("com.microsoft.MatMulIntegerToFloat")
 def _mat_mul_to_float(node: Node, *inputs: Any) -> Tensor:
-    a, b, a_scale, b_scale, a_zero, b_zero, bias = _padded(inputs, 7)
+    a, b, a_scale, b_scale, a_zero, b_zero, bias = padded(inputs, 7)
     y: Tensor = cast(mat_mul_integer(a, b, a_zero, b_zero), to=_FLOAT) * (a_scale * b_scale)
     return y + bias if bias else y
 
@@ -225,26 +216,19 @@ def _lstm(node: Node, /, *inputs: Any, **attributes: Any) -> Any:
             raise UnsupportedError("its weights must be constants")
         scales, zeros = (t.known.reshape(len(weights[index].known), 1, -1).astype(_FLOAT) for t in (scale, zero))
         weights[index] = transposed(constant((weights[index].known - zeros) * scales), (0, 2, 1))
-    return TRANSLATORS["LSTM"](Node("LSTM", 14, node.outputs, node.scope), [x, *weights, *inputs[3:8]], attributes)
+    return node.translate("LSTM", x, *weights, *inputs[3:8], **attributes)
 
 
-def _unpacked(packed: Any, bits: int) -> Any:
-    """Rows of bytes as rows of the small numbers in them, lowest bits first."""
-    return (packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & 2**bits - 1).reshape(len(packed), -1)
+@translates("com.microsoft.QAttention")
+def _attention(node: Node, /, *inputs: Any, **attributes: Any) -> list[Tensor]:
+    x, weights, bias, x_scale, weight_scale, mask, x_zero, weight_zero, past = padded(inputs, 9)
+    projected = _mat_mul_to_float(node, x, weights, x_scale, weight_scale, x_zero, weight_zero, bias)
+    return self_attention(node, projected, mask, past, **attributes)
 
 
-@translates("com.microsoft.MatMulNBits")
-def _mat_mul_n_bits(
-    node: Node, a: Tensor, *inputs: Any, K: int, N: int, block_size: int, bits: int = 4, accuracy_level: int = 0
-) -> Tensor:
-    """Blocks of small weights, which become float32 once. `accuracy_level` only permits less precision."""
-    packed, scales, zeros, groups, bias = _padded(inputs, 5)
-    if groups or bits not in (2, 4, 8) or any(tensor and tensor.known is None for tensor in (packed, scales, zeros)):
-        raise UnsupportedError("it needs constant weights of 2, 4 or 8 bits, and no group indices")
-    blocks, middle = -(-K // block_size), np.float32(2 ** (bits - 1))
-    if zeros:
-        rows = zeros.known.reshape(N, -1)
-        middle = (_unpacked(rows, bits) if rows.dtype == np.uint8 else rows)[:, :blocks, None].astype(_FLOAT)
-    steps = _unpacked(packed.known.reshape(N, -1), bits).reshape(N, blocks, block_size)
-    weights = ((steps - middle) * scales.known.reshape(N, blocks, 1)).reshape(N, -1)[:, :K]
-    return OPERATORS["MatMul"](a, constant(weights.T, _FLOAT, name=packed.name), bias)
+@translates("com.microsoft.QEmbedLayerNormalization")
+def _embed(node: Node, /, *inputs: Any, **attributes: Any) -> Sequence[Tensor]:
+    """Three tables, a scale and a shift follow the tokens and segments; their scales and zero points come last."""
+    stored, mask, scales, zeros = inputs[2:7], inputs[7], inputs[8:13], inputs[13:]
+    reals = [x and _real(node, x, scale, zero) for x, scale, zero in zip(stored, scales, zeros, strict=True)]
+    return node.translate("com.microsoft.EmbedLayerNormalization", *inputs[:2], *reals, mask, **attributes)

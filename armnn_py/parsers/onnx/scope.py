@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,7 +25,9 @@ MAX_NODES = 1_000_000  # After functions are inlined.
 _PLAIN_FIELDS = {1: "f", 2: "i", 5: "g", 13: "tp"}  # By AttributeProto.AttributeType.
 _LIST_FIELDS = {6: "floats", 7: "ints"}
 _STRING, _TENSOR, _GRAPH, _STRINGS, _SPARSE_TENSOR = 3, 4, 5, 8, 11
-_QUANTIZED_PREFIXES = ("QLinear", "QGemm", "MatMulInteger", "ConvInteger", "MatMulNBits", "DynamicQuantize")
+_QUANTIZED_PREFIXES = (
+    "QLinear", "QGemm", "QAttention", "MatMulInteger", "ConvInteger", "MatMulNBits", "MatMulBnb4", "DynamicQuantize",
+)  # fmt: skip
 
 
 def opsets_of(owner: Any) -> dict[str, int]:
@@ -46,6 +48,8 @@ class ModelFile:
     node_names: Counter[str] = field(default_factory=Counter)
     nodes: int = 0
     has_stand_ins: bool = False
+    shared: dict[Hashable, Any] = field(default_factory=dict)
+    """What a translator built for one node and uses again for others."""
 
     def unique_name(self, name: str) -> str:
         self.nodes += 1

@@ -1,0 +1,119 @@
+"""Translators for the operators that ONNX Runtime's optimiser leaves in a file. Each is taken apart again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from armnn_py.errors import UnsupportedError
+from armnn_py.graph import Tensor, constant
+from armnn_py.ops.elementwise import cast, equal, gelu, swish
+from armnn_py.ops.movement import expand, gather, split
+from armnn_py.ops.normalization import layer_norm
+from armnn_py.ops.reduction import reduce_sum
+from armnn_py.ops.shapes import shape_of
+from armnn_py.ops.sizes import size_of
+from armnn_py.parsers.onnx.node import Node, counted, padded, translates, transposed
+
+_ACTIVATION_PARAMETERS = {
+    "Relu": (), "Sigmoid": (), "Tanh": (), "Softplus": (), "Softsign": (), "HardSwish": (), "Elu": ("alpha",),
+    "LeakyRelu": ("alpha",), "ThresholdedRelu": ("alpha",), "HardSigmoid": ("alpha", "beta"), "Clip": ("min", "max"),
+}  # fmt: skip
+
+
+@translates("com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu")
+def _gelu(node: Node, x: Tensor, bias: Tensor | None = None) -> Tensor:
+    return gelu(x + bias if bias else x, approximate=node.op.endswith("FastGelu"))
+
+
+@translates("com.microsoft.QuickGelu")
+def _quick_gelu(node: Node, x: Tensor, *, alpha: float = 1.702) -> Tensor:
+    return swish(x, alpha=alpha)
+
+
+@translates("com.microsoft.BiasSplitGelu")
+def _split_gelu(node: Node, x: Tensor, bias: Tensor) -> Tensor:
+    value, gate = split.all(x + bias, axis=-1, count=2)
+    return value * gelu(gate)
+
+
+@translates("com.microsoft.BiasAdd")
+def _bias_add(node: Node, x: Tensor, bias: Tensor, skip: Tensor) -> Tensor:
+    return x + bias + skip
+
+
+@translates("SimplifiedLayerNormalization")
+def _rms_norm(
+    node: Node, x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> Tensor:
+    return layer_norm(x, scale, axis=axis, epsilon=epsilon, centered=False)
+
+
+@translates("com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization")
+def _skip_layer_norm(
+    node: Node, x: Tensor, skip: Tensor, scale: Tensor, *others: Tensor | None, epsilon: float = 1e-12
+) -> list[Tensor | None]:
+    if node.wants(1) or node.wants(2):
+        raise UnsupportedError("the outputs for training are not implemented")
+    centered = "Simplified" not in node.op
+    shift, bias = padded(others, 2) if centered else (None, *padded(others, 1))
+    total = (x + bias if bias else x) + skip
+    return [layer_norm(total, scale, shift, epsilon=epsilon, centered=centered), None, None, total]
+
+
+@translates("com.microsoft.EmbedLayerNormalization")
+def _embed(node: Node, *inputs: Any, epsilon: float = 1e-12, mask_index_type: int = 0) -> list[Tensor]:
+    """BERT's three embeddings, and the number of tokens that the mask keeps in each row."""
+    tokens, segments, token_table, position_table, segment_table, scale, shift, mask, positions = padded(inputs, 9)
+    total = gather(token_table, tokens) + gather(position_table, positions or counted(size_of(tokens, 1)))
+    if segments:
+        total += gather(segment_table, segments)
+    if mask:
+        lengths = reduce_sum(cast(equal(mask, 1), to=np.dtype(np.int32)), axes=(1,), keepdims=False)
+    else:
+        lengths = expand(constant(0, np.int32), shape=shape_of(tokens, end=1))
+    return [layer_norm(total, scale, shift, epsilon=epsilon), lengths, total]
+
+
+@translates("com.microsoft.FusedMatMul", "com.microsoft.TransposeMatMul")
+def _mat_mul(
+    node: Node,
+    a: Tensor,
+    b: Tensor,
+    *,
+    alpha: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+    transBatchA: int = 0,
+    transBatchB: int = 0,
+) -> Tensor:
+    def arranged(x: Tensor, swapped: int, rows_first: int) -> Tensor:
+        if not (swapped or rows_first) or x.rank < 2:
+            return x
+        *batch, rows, columns = (*range(1, x.rank - 1), 0, x.rank - 1) if rows_first else range(x.rank)
+        return transposed(x, (*batch, columns, rows) if swapped else (*batch, rows, columns))
+
+    return (arranged(a, transA, transBatchA) @ arranged(b, transB, transBatchB)) * alpha
+
+
+def _activated(node: Node, x: Tensor, activation: str, parameters: Sequence[float | None]) -> Tensor:
+    if activation not in _ACTIVATION_PARAMETERS:
+        raise UnsupportedError(f"the activation {activation!r} is not implemented")
+    given = zip(_ACTIVATION_PARAMETERS[activation], parameters, strict=False)
+    return node.translate(activation, x, **{name: value for name, value in given if value is not None})[0]
+
+
+@translates("com.microsoft.FusedConv")
+def _conv(
+    node: Node, /, *inputs: Any, activation: str = "", activation_params: Sequence[float] = (), **attributes: Any
+) -> Tensor:
+    *operands, skip = padded(inputs, 4)
+    (y,) = node.translate("Conv", *operands, **attributes)
+    y = y + skip if skip else y
+    return _activated(node, y, activation, activation_params) if activation else y
+
+
+@translates("com.microsoft.FusedGemm")
+def _gemm(node: Node, /, *inputs: Any, activation: str, **attributes: Any) -> Tensor:
+    parameters = [attributes.pop(f"activation_{name}", None) for name in ("alpha", "beta")]
+    return _activated(node, node.translate("Gemm", *inputs, **attributes)[0], activation, parameters)
