@@ -7,7 +7,7 @@ from support.integer_cases import CASES, network_for, random_values, stored
 from support.targets import ISAS
 
 import armnn_py
-from armnn_py.graph import Quantization, constant
+from armnn_py.graph import Quantization, TensorInfo, constant
 from armnn_py.graph.quantized import is_quantized
 from armnn_py.ops.quantization import quantized
 
@@ -79,3 +79,17 @@ def test_a_dead_channel_with_a_bias_near_the_limit_stays_in_integers(isa):
 
     network = network_of(build, stored((1, 64), "uint8", 1.0, -128))
     assert run(network, np.full((1, 64), 255, np.uint8), isa).tolist() == [[32, -32]]
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("shape", [(3, 5, 7), (2, 300, 111), (2, 0, 3)])
+def test_quantising_at_run_time_matches_cpu_ref_and_lets_transposes_cancel(shape, isa):
+    def build(x):
+        stored, scale, zero = op.DynamicQuantize.all(op.Transpose(x, perm=(0, 2, 1)))
+        return op.Transpose(stored, perm=(0, 2, 1)), scale, zero
+
+    network, x = network_of(build, TensorInfo(["a", "b", "c"])), random_values(TensorInfo(shape)) + 1
+    with armnn_py.load(network, ["CpuAcc"], backend_options={"CpuAcc": {"isa": isa}}) as model:
+        assert [layer.op for layer in model.layers] == ["DynamicQuantize"]
+        for found, wanted in zip(model.run(x).values(), network(x), strict=True):
+            np.testing.assert_array_equal(found, wanted, strict=True)

@@ -4,11 +4,15 @@ import numpy as np
 
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.elementwise import FLOAT_OPS
-from armnn_py.backends.cpu_acc.handles import broadcast_strides, input_strides
+from armnn_py.backends.cpu_acc.handles import broadcast_strides, handle_on, input_strides, reshaped, scratch_tensor
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.table import AccWorkload, byte_refusal, implements
 from armnn_py.graph import Layer
+from armnn_py.memory import TensorHandle
 from armnn_py.ops.integer import is_byte, lookup_table, rescaling, scale_and_zero
+
+_RANGE_ELEMENTS = 1 << 15  # Floats from which a search for their range is worth another thread.
+_MAX_RANGE_PARTS = 64
 
 
 @implements("Add", "Sub", "Mul", "Div", "Max", "Min", quantized=True)
@@ -82,3 +86,29 @@ class LookUp(AccWorkload):
     def bind(self, binding: Binding) -> Steps:
         x, out = binding.inputs[self.overwrites[0]], binding.output
         return [self.kernels.int_elementwise.LookUp(x, broadcast_strides(x, len(out.shape)), out, self._table)]
+
+
+def quantizing_steps(kernels: Kernels, binding: Binding, stored: TensorHandle, coding: TensorHandle) -> Steps:
+    """Round the first input to bytes that just cover its range. `coding` gets the scale and zero point, as floats."""
+    x, maps = binding.inputs[0], kernels.int_elementwise
+    ranges = scratch_tensor(binding, (min(x.size // _RANGE_ELEMENTS + 1, _MAX_RANGE_PARTS), 2))
+    return [maps.FindRange(x, ranges), maps.QuantizeToRange(x, ranges, stored, coding)]
+
+
+@implements("DynamicQuantize")
+class DynamicQuantize(AccWorkload):
+    kernel = "conversion, scaled at run time"
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        x = layer.input(0).info
+        return None if x.dtype == np.float32 else f"DynamicQuantize is implemented for float32, not for {x}"
+
+    def bind(self, binding: Binding) -> Steps:
+        stored, *factors = binding.outputs
+        coding = scratch_tensor(binding, (2,)) if stored.size else handle_on(np.array([1, 0], np.float32))
+        steps = list(quantizing_steps(self.kernels, binding, stored, coding)) if stored.size else []
+        for index, factor in enumerate(factors):
+            number = reshaped(coding, ()).become_view(coding, 4 * index)
+            steps.append(self.kernels.typed.Typed("Cast", [number], [[]], factor))
+        return steps

@@ -8,14 +8,12 @@ import numpy as np
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.chains import prepare_epilogue
 from armnn_py.backends.cpu_acc.handles import scratch_tensor
+from armnn_py.backends.cpu_acc.integer_elementwise import quantizing_steps
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.table import AccWorkload, implements, is_depthwise
 from armnn_py.graph import Array, Layer
 from armnn_py.ops.integer import integer_product, product_refusal, scale_and_zero, weight_factors, weights_refusal
 from armnn_py.ops.window import Window, sliding_window
-
-_RANGE_ELEMENTS = 1 << 15  # Floats from which a search for their range is worth another thread.
-_MAX_RANGE_PARTS = 64
 
 
 def _centred(layer: Layer) -> Array:
@@ -144,10 +142,9 @@ class DynamicMatMul(AccWorkload):
         self.packed_bytes = self._weights.nbytes
 
     def bind(self, binding: Binding) -> Steps:
-        x, maps = binding.inputs[0], self.kernels.int_elementwise
-        ranges = scratch_tensor(binding, (min(x.size // _RANGE_ELEMENTS + 1, _MAX_RANGE_PARTS), 2))
+        x = binding.inputs[0]
         stored, coding = scratch_tensor(binding, x.shape, np.uint8), scratch_tensor(binding, (2,))
         operands = stored, *_as_image(math.prod(x.shape[:-1]), x.shape[-1]), self._weights, self._bias, coding
         results = binding.output, self._epilogue.bind(binding)
         product = self.kernels.int_product.DynamicProduct(*operands, *results, binding.threads, binding.scratch)
-        return [maps.FindRange(x, ranges), maps.QuantizeToRange(x, ranges, stored, coding), product]
+        return [*quantizing_steps(self.kernels, binding, stored, coding), product]

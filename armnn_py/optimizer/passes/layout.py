@@ -15,6 +15,7 @@ from typing import Any
 from armnn_py.graph import Layer, Replacement, Rewriter, Tensor, operator_named
 from armnn_py.graph.dims import axis_index, axis_indices, inverse
 from armnn_py.ops.movement import gather
+from armnn_py.ops.rescaling import dynamic_quantize
 from armnn_py.ops.shapes import shape_of, unsqueeze
 from armnn_py.optimizer.passes.matching import is_per_axis, is_ranked
 from armnn_py.optimizer.passes.reshapes import reshaped
@@ -101,6 +102,9 @@ def sink_transpose(layer: Layer, rewriter: Rewriter) -> Replacement:
     x, order = first.input(0), order_of(first)
     if layer.op == "Shape" and not layer.parameters:
         return gather(shape_of(x), order[layer.attributes["start"] : layer.attributes["end"]])
+    if layer.op == "DynamicQuantize":
+        stored, *factors = dynamic_quantize.all(x)
+        return [transposed(stored, order, rewriter), *factors]
     moved = _BY_FIRST_INPUT[layer.op](layer, order) if layer.op in _BY_FIRST_INPUT else None
     return _rebuilt(layer, [x, *layer.inputs[1:]], *moved, rewriter) if moved else None
 
