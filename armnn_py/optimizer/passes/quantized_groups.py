@@ -25,6 +25,7 @@ from armnn_py.ops.quantization import (
     transposed_constant,
 )
 from armnn_py.ops.rescaling import centred_product, dynamic_mat_mul
+from armnn_py.optimizer.passes.matching import either_way
 
 _PRODUCTS = ("Conv", "ConvTranspose", "MatMul")
 _COMPUTED = ("AveragePool", "Concat", "ReduceMax", "ReduceMean", "ReduceSum", "Resize", "Softmax")
@@ -131,7 +132,7 @@ def _is_bias(tensor: Tensor, product: Layer) -> bool:
 def _dynamic_scales(layer: Layer, rewriter: Rewriter) -> Replacement:
     if layer.op not in ("Add", "Mul"):
         return None
-    for a, b in ((layer.input(0), layer.input(1)), (layer.input(1), layer.input(0))):
+    for a, b in either_way(layer):
         if layer.op == "Add" and (product := rewriter.sole(a, "DynamicMatMul")) and _is_bias(b, product):
             return dynamic_mat_mul(*product.inputs, b)
         if layer.op == "Mul" and a.dtype == np.float32 and (fused := _dynamic_product(a, b, rewriter)):
@@ -165,8 +166,10 @@ def _float_sums(layer: Layer, rewriter: Rewriter) -> Replacement:
     """Other integer sums that are at once made float32 are summed in float32, for which there are fast kernels."""
     if layer.op != "Cast" or layer.output.dtype != np.float32:
         return None
-    transpose = rewriter.sole(layer.input(0), "Transpose")
-    if not (product := rewriter.sole((transpose or layer).input(0), *_INTEGER_SUMS)):
+    biased = rewriter.sole(layer.input(0), "Add")
+    transpose = rewriter.sole((biased or layer).input(0), "Transpose")
+    if not (product := rewriter.sole((transpose or biased or layer).input(0), *_INTEGER_SUMS)):
         return None
     sums = centred_product(product.op, list(product.inputs), product.attributes, np.float32)
-    return _again(transpose, sums) if transpose else sums
+    sums = _again(transpose, sums)[0] if transpose else sums
+    return sums + _again(layer, biased.input(1))[0] if biased else sums
