@@ -4,6 +4,7 @@ One matrix product projects the inputs of all steps. What is left is a Recurrenc
 single step, plain layers.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +62,8 @@ class Cell:
     clip: float | None = None
     input_forget: bool = False
     linear_before_reset: bool = False
+    memory_clip: float = math.inf
+    """Bounds an LSTM's memory, where `clip` bounds what each gate's activation is given."""
 
     def __call__(self, projected: Tensor, weights: Tensor, extra: Tensor | None, *state: Tensor) -> list[Tensor]:
         """The next state: the hidden values, and an LSTM's memory. `extra` is as for Recurrence."""
@@ -79,6 +82,8 @@ class Cell:
             enter, keep = enter + peeps[0] * memory, keep + peeps[2] * memory
         enter = self._gate(0, enter)
         memory = (1.0 - enter if self.input_forget else self._gate(0, keep)) * memory + enter * self._gate(1, candidate)
+        if self.memory_clip < math.inf:
+            memory = elementwise.clip(memory, low=-self.memory_clip, high=self.memory_clip)
         return [self._gate(0, leave + peeps[1] * memory if peeps else leave) * self.activations[2](memory), memory]
 
     def _gru(self, projected: Tensor, weights: Tensor, bias: Tensor | None, *state: Tensor) -> list[Tensor]:

@@ -19,7 +19,7 @@ cdef class Recurrence(Step):
     cdef Operand scratch
     cdef Py_ssize_t steps, batch, size, gates, task_rows, pitch
     cdef bint reverse, input_forget, linear_before_reset, rectifies
-    cdef float clip
+    cdef float clip, memory_clip
 
     def __init__(self, operands, outputs, cell, bint reverse, int threads, scratch):
         projected, panels, last_panels, extra, lengths, first_hidden, first_memory = operands
@@ -32,6 +32,7 @@ cdef class Recurrence(Step):
         self.gates, self.reverse = projected.shape[2] // self.size, reverse
         self.input_forget, self.linear_before_reset = cell.input_forget, cell.linear_before_reset
         self.rectifies, self.clip = cell.activations[0].op == "Relu", INFINITY if cell.clip is None else cell.clip
+        self.memory_clip = cell.memory_clip
         self.task_rows = min(pieces(self.batch, threads), <Py_ssize_t>TILE_ROWS)
         self.tasks = pieces(self.batch, self.task_rows)
         self.pitch = round_up(4 * self.size + LANES, 16)  # A whole vector may be loaded from the last gate's end.
@@ -95,6 +96,7 @@ cdef class Recurrence(Step):
             enter = sigmoid(self.clipped(enter))
             keep = splat(1) - enter if self.input_forget else sigmoid(self.clipped(keep))
             cell = keep * cell + enter * hyperbolic_tangent(self.clipped(load(sums + 3 * size + i)))
+            cell = clamp(cell, -self.memory_clip, self.memory_clip)
             if peepholes:
                 leave += load_some(peepholes + size + i, size - i) * cell
             store_some(memory + i, cell, size - i)

@@ -139,6 +139,8 @@ for kind in BYTES:
     case("PRELU", [activation(kind, 1, 3, 4, 5), activation(kind, 1, 1, 5, span=2)], output(kind), label=tag)
     case("GELU", [activation(kind, 4, 64)], output(kind), options("Gelu"), label=tag)
     case("L2_NORMALIZATION", [activation(kind, 4, 9)], output(kind, 2.0, 0), options("L2Norm"), label=tag)
+twice = activation(np.int8, 4, 64, span=1.001)  # Calibration gives a difference that is always 0 a minute scale.
+case("SUB", [twice, twice], output(np.int8, 2e-6), options("Sub"), label="itself")
 case("ABS", [activation(np.int8, 4, 64)], output(np.int8), label="int8")
 case("EXP", [activation(np.int8, 4, 64)], output(np.int8), label="int8")
 case("RSQRT", [fed(ints(64, low=-120, high=127, dtype=np.int8), 0.05, -128)], output(np.int8, 4), label="int8")
@@ -369,27 +371,32 @@ operands = [floats(2, 4), small(6, 4), small(6, 3), small(3), variable((2, 18))]
 case("SVDF", operands, None, options("SVDF", rank=2, fusedActivationFunction=RELU), runs=4)
 
 
-def integer_lstm():
-    """Int8 inputs, weights and outputs, with an int16 memory."""
+# In a float16 model the first state comes out of a DEQUANTIZE, which does not clear it again in each run.
+first = [Op("DEQUANTIZE", [const(floats(2, 5).astype(np.float16))], variable((2, 5))) for _ in range(2)]
+operands = [floats(2, 70, 4), *lstm_weights(4, 5, 5), *(op.outputs[0] for op in first), *[None] * 4]
+table = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH, cellClip=0.3)
+graphs("float16-state", Graph([*first, Op("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, None, table)]), runs=2)
+operands = [activation(np.int8, 2, 4), const(stored(np.int8, 6, 4), 0.004), const(stored(np.int16, 6, 3), 2e-5)]
+operands += [const(ints(3, low=-(10**8), high=10**8), 4e-9), variable((2, 18), np.int16, 2e-4)]
+table = options("SVDF", rank=2, fusedActivationFunction=RELU)
+case("SVDF", operands, output(np.int8, 6, -128), table, label="int8", runs=4)
+
+
+def integer_lstm(state_span, output_span):
+    """Int8 inputs, weights and outputs, with an int16 memory. Converters do not always make the scales agree."""
     x, hidden = activation(np.int8, 2, 6, 4, span=4), scale_and_zero(np.int8, 2, 0)
     weights = [const(np.maximum(stored(np.int8, 5, width), -127), 0.004) for width in [4] * 4 + [5] * 4]
     biases = [const(ints(5, low=-4000, high=4000), x.scales * 0.004) for _ in range(4)]
-    state = [variable((2, 5), np.int8, *hidden), variable((2, 5), np.int16, 2.0**-11)]
+    state = [variable((2, 5), np.int8, state_span / 256, 0), variable((2, 5), np.int16, 2.0**-11)]
     inner = [*(result(np.float32) for _ in range(4)), result(np.int8, *hidden)]
     table = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH, cellClip=10.0)
     operands = [x, *weights, None, None, None, *biases, None, None, *state, *[None] * 4]
-    case(
-        "UNIDIRECTIONAL_SEQUENCE_LSTM",
-        operands,
-        result(np.int8, *hidden),
-        table,
-        label="int8",
-        intermediates=inner,
-        runs=2,
-    )
+    y = output(np.int8, output_span, 0)
+    case("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, y, table, label="int8", intermediates=inner, runs=2)
 
 
-integer_lstm()
+integer_lstm(2, 2)
+integer_lstm(1.5, 2.5)
 for name in ["LOGISTIC", "TANH"]:
     case(name, [activation(np.int16, 40, 9, span=16)], output(np.int16, 2), label="int16")
 for length, span, beta in [(9, 16, 1.0), (3, 10, 0.3), (1, 1, 1.0), (1000, 3000, 1.0)]:

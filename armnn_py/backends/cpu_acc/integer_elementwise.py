@@ -13,6 +13,7 @@ from armnn_py.ops.integer import is_byte, lookup_table, rescaling, scale_and_zer
 
 _RANGE_ELEMENTS = 1 << 15  # Floats from which a search for their range is worth another thread.
 _MAX_RANGE_PARTS = 64
+_LARGEST_MULTIPLIER = 2**14  # 255 times as many steps are still held by float32 to a quarter of one.
 
 
 @implements("Add", "Sub", "Mul", "Div", "Max", "Min", quantized=True)
@@ -23,7 +24,11 @@ class IntegerArithmetic(AccWorkload):
 
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
-        return byte_refusal(layer) if len(layer.inputs) == 2 else f"{layer.op} is implemented for two inputs"
+        if refusal := byte_refusal(layer) if len(layer.inputs) == 2 else f"{layer.op} is implemented for two inputs":
+            return refusal
+        if layer.op in ("Add", "Sub") and max(rescaling(layer).multipliers) > _LARGEST_MULTIPLIER:
+            return "the output's steps are too fine for a sum of rescaled bytes"
+        return None
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)

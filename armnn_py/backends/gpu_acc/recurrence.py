@@ -49,7 +49,7 @@ class Recurrence(GpuWorkload):
             "steps": x.shape[0], "reverse": bool(binding.attributes["reverse"]), "fault": self._fault,
             "has_extra": bool(extra), "has_lengths": bool(lengths), "relu": cell.activations == _RELU,
             "input_forget": cell.input_forget, "linear_before_reset": cell.linear_before_reset,
-            "clip": math.inf if cell.clip is None else cell.clip,
+            "clip": math.inf if cell.clip is None else cell.clip, "memory_clip": cell.memory_clip,
         }  # fmt: skip
         with commands.checking(binding, needed=bool(lengths)) as faults:
             commands.launch(self.programs[0], [*map(View.of, handles), faults], x.shape[1], sizes)

@@ -66,6 +66,10 @@ class Node:
         """That of a 32-bit bias, whose TensorInfo has none."""
         return stated_scale(self.subgraph.entry(self.input_indices[position]))
 
+    def intermediates(self) -> list[TensorInfo]:
+        """Tensors that only state how the operator rounds its inner results."""
+        return [self.subgraph.declared(index).info for index in self.table.integers(OperatorField.INTERMEDIATES)]
+
     def options(self, codes: str, *defaults: Any) -> list[Any]:
         """The first fields of the options. `codes` are their `struct` types, and `defaults` those of the last few."""
         table, values = self.option_table(), [0] * (len(codes) - len(defaults)) + list(defaults)

@@ -1,11 +1,14 @@
 """LSTM, RNN and SVDF, whose state stays in the model between runs.
 
-TFLite's cells have more variants than ONNX's (projection, layer normalisation, a clipped memory), so a step is spelt
-out in plain layers. Quantised ones are computed in float, and round their output at each step as the file does.
+The usual float LSTM is a Recurrence. TFLite has more variants than that operator (projection, layer normalisation),
+whose steps are spelt out in plain layers. Quantised ones are computed in float; an LSTM rounds each step's output.
 """
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,16 +19,29 @@ from armnn_py.ops.elementwise import clip, sigmoid
 from armnn_py.ops.linear import mat_mul
 from armnn_py.ops.movement import concat, gather, slice_of, split, transpose
 from armnn_py.ops.normalization import layer_norm
-from armnn_py.ops.quantization import converted, dequantized
+from armnn_py.ops.quantization import converted, dequantized, reinterpreted
+from armnn_py.ops.recurrent import USUAL_ACTIVATIONS, Cell, recurrence
 from armnn_py.ops.reduction import reduce_sum
 from armnn_py.ops.shapes import reshape, shape_of, squeeze, unsqueeze
 from armnn_py.parsers.tflite.arranging import reversed_along
-from armnn_py.parsers.tflite.node import Node, activated, builtin
+from armnn_py.parsers.tflite.node import TANH, Node, activated, builtin
 
 Step: TypeAlias = Callable[..., list[Tensor]]
 """(one step's projected input, *state) to the next state, whose first part is the step's output."""
+Sweep: TypeAlias = Callable[..., Sequence[Tensor]]
+"""(the projected inputs, *state) to every step's output and the last state. Time is the first axis."""
 
 _MOST_UNROLLED = 64  # Steps. Beyond that a Loop loads faster, though each round then costs a call from Python.
+_INPUT, _FORGET, _CELL, _OUTPUT = range(4)  # An LSTM's gates, in the file's order.
+
+
+@dataclass(frozen=True, slots=True)
+class _Direction:
+    weights: int
+    """The position of its first weights among the node's inputs. `states` are those of its variables."""
+    states: tuple[int, ...]
+    time_major: bool
+    backwards: bool = False
 
 
 def _weights(node: Node, position: int) -> Array | None:
@@ -44,8 +60,9 @@ def _side_by_side(parts: Sequence[Array | None]) -> Array:
     return np.concatenate([part for part in parts if part is not None]).T
 
 
-def _over_time(step: Step, projected: Tensor, state: list[Tensor]) -> list[Tensor]:
-    """Every step's output, along the first axis as in `projected`, and then the last state."""
+def _over_time(step: Step, projected: Tensor, *first: Tensor) -> list[Tensor]:
+    """A Sweep of plain layers."""
+    state = list(first)
     if isinstance(count := projected.shape[0], int) and 0 < count <= _MOST_UNROLLED:
         outputs = []
         for x in split.all(projected, count=count):
@@ -62,65 +79,76 @@ def _over_time(step: Step, projected: Tensor, state: list[Tensor]) -> list[Tenso
     return [stacked, *state]
 
 
-def _run(node: Node, step: Step, projected: Tensor, states: Sequence[int], time_major: bool, backwards: bool) -> Tensor:
-    """One direction over a single step or a sequence. `states` are the positions of its variables."""
-    state = [dequantized(node.input(position)) for position in states]
-    if projected.rank == 2:
-        state = step(projected, *state)
-        y = state[0]
-    else:
-        projected = projected if time_major else transpose(projected, perm=(1, 0, 2))
-        y, *state = _over_time(step, reversed_along(projected, [0]) if backwards else projected, state)
-        y = reversed_along(y, [0]) if backwards else y
-        y = y if time_major else transpose(y, perm=(1, 0, 2))
-    for position, value in zip(states, state, strict=True):
+def _run(node: Node, sweep: Sweep, projected: Tensor, direction: _Direction) -> Tensor:
+    """One direction over a sequence, or over a single step, which has no axis of time."""
+    single, batch_major = projected.rank == 2, projected.rank != 2 and not direction.time_major
+    x = unsqueeze(projected, axes=(0,)) if single else projected
+    x = transpose(x, perm=(1, 0, 2)) if batch_major else x
+    x = reversed_along(x, [0]) if direction.backwards else x
+    y, *state = sweep(x, *[dequantized(node.input(position)) for position in direction.states])
+    for position, value in zip(direction.states, state, strict=True):
         node.subgraph.assign(node.input_indices[position], value)
-    return y
+    y = reversed_along(y, [0]) if direction.backwards else y
+    y = transpose(y, perm=(1, 0, 2)) if batch_major else y
+    return squeeze(y, axes=(0,)) if single else y
 
 
-def _lstm(node: Node, x: Tensor, first: int, states: Sequence[int], settings: Sequence[Any], **order: bool) -> Tensor:
-    """`first` is the position of the direction's 17 weights. Their gates are input, forget, cell and output."""
-    activation, cell_limit, projection_limit = settings
-    weights = [_weights(node, first + offset) for offset in range(17)]
-    norms = [_weights(node, 20 + gate) if "BIDIRECTIONAL" not in node.op else None for gate in range(4)]
-    peepholes, biases, (projection, projection_bias) = [*weights[8:10], None, weights[10]], weights[11:15], weights[15:]
-    present = [gate for gate in range(4) if weights[gate] is not None]
-    recurrent, output_info = constant(_side_by_side(weights[4:8])), node.input(states[0]).info
-    if memory_scale := node.input(states[1]).info.quantization:
-        cell_limit = min(cell_limit or np.inf, memory_scale.scales[0] * 2**15)
+def _lstm(
+    node: Node, x: Tensor, direction: _Direction, activation: int, cell_clip: float, output_clip: float
+) -> Tensor:
+    weights = [_weights(node, direction.weights + offset) for offset in range(17)]
+    from_input, from_hidden, biases = weights[:4], weights[4:8], weights[11:15]
+    peepholes, (projection, projection_bias) = [*weights[8:10], None, weights[10]], weights[15:]
+    norms = [None if node.op.startswith("BIDIRECTIONAL") else _weights(node, 20 + gate) for gate in range(4)]
+    gates = [gate for gate in (_INPUT, _OUTPUT, _FORGET, _CELL) if from_input[gate] is not None]  # As in a Recurrence.
+    recurrent = constant(_side_by_side([from_hidden[gate] for gate in gates]))
+    state_info, memory_info = (node.input(position).info for position in direction.states)
+    rounding = state_info
+    if state_info.quantization and projection is None and len(inner := node.intermediates()) == 5:
+        rounding = inner[4]  # That of the hidden values, after those of the four gates.
+    cell_clip = cell_clip if cell_clip > 0 else math.inf
+    if memory_info.quantization:
+        cell_clip = min(cell_clip, memory_info.quantization.scales[0] * 2**15)
 
     def step(projected: Tensor, hidden: Tensor, memory: Tensor) -> list[Tensor]:
-        sums = dict(zip(present, split.all(projected + hidden @ recurrent, count=len(present), axis=1), strict=True))
+        sums = dict(zip(gates, split.all(projected + hidden @ recurrent, count=len(gates), axis=1), strict=True))
 
         def gate(index: int) -> Tensor:
             total = sums[index] if peepholes[index] is None else sums[index] + memory * peepholes[index]
             if norms[index] is not None:
                 total = layer_norm(total, norms[index], biases[index], epsilon=1e-8)
-            return activated(total, activation) if index == 2 else sigmoid(total)
+            return activated(total, activation) if index == _CELL else sigmoid(total)
 
-        keep = gate(1)
-        memory = _limited(keep * memory + (gate(0) if 0 in sums else 1.0 - keep) * gate(2), cell_limit)
-        hidden = gate(3) * activated(memory, activation)
+        keep = gate(_FORGET)
+        memory = _limited(keep * memory + (gate(_INPUT) if _INPUT in gates else 1.0 - keep) * gate(_CELL), cell_clip)
+        hidden = gate(_OUTPUT) * activated(memory, activation)
         if projection is not None:
-            hidden = _limited(mat_mul(hidden, projection.T, projection_bias), projection_limit)
-        return [dequantized(converted(hidden, output_info)), memory]
+            hidden = _limited(mat_mul(hidden, projection.T, projection_bias), output_clip)
+        # TFLite copies the rounded values to the state and to the output, even where their scales differ.
+        return [dequantized(reinterpreted(converted(hidden, rounding), state_info.quantization)), memory]
 
-    projected = mat_mul(x, _side_by_side(weights[:4]), _side_by_side(biases) if norms[1] is None else None)
-    return _run(node, step, projected, states, **order)
+    def whole(projected: Tensor, *state: Tensor) -> Sequence[Tensor]:
+        cell = Cell("LSTM", USUAL_ACTIVATIONS["LSTM"], memory_clip=cell_clip)
+        return recurrence.all(projected, recurrent, None, None, *state, cell=cell)
+
+    has_extras = any(part is not None for part in (*peepholes, *norms, projection, state_info.quantization))
+    sweep = whole if activation == TANH and _INPUT in gates and not has_extras else partial(_over_time, step)
+    bias = _side_by_side([biases[gate] for gate in gates]) if norms[_FORGET] is None else None
+    projected = mat_mul(dequantized(x), _side_by_side([from_input[gate] for gate in gates]), bias)
+    return converted(_run(node, sweep, projected, direction), state_info)
 
 
 def _limited(x: Tensor, limit: float) -> Tensor:
-    return clip(x, low=-limit, high=limit) if limit > 0 else x
+    return clip(x, low=-limit, high=limit) if 0 < limit < math.inf else x
 
 
 @builtin("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", stored=True)
 def _one_way_lstm(node: Node, x: Tensor, *_: Tensor | None) -> Tensor:
-    *settings, variant, _asymmetric, diagonal = node.options("bffb??")
-    if diagonal or (variant and node.op == "LSTM"):
+    """The fourth option is LSTM's kind of kernel, and the sequence's order of axes."""
+    *settings, fourth, _asymmetric, diagonal = node.options("bffb??")
+    if diagonal or (fourth and node.op == "LSTM"):
         raise UnsupportedError("diagonal recurrent weights and the basic kernel are not implemented")
-    return _lstm(
-        node, dequantized(x), 1, (18, 19), settings, time_major=bool(variant) or node.op == "LSTM", backwards=False
-    )
+    return _lstm(node, x, _Direction(1, (18, 19), time_major=bool(fourth) or node.op == "LSTM"), *settings)
 
 
 def _backward_input(node: Node, x: Tensor, position: int) -> Tensor:
@@ -128,40 +156,42 @@ def _backward_input(node: Node, x: Tensor, position: int) -> Tensor:
     if any(_weights(node, later) is not None for later in range(position + 1, len(node.inputs))):
         raise UnsupportedError("auxiliary weights are not implemented")
     auxiliary = node.optional_input(position)
-    return dequantized(auxiliary if auxiliary and auxiliary.info.size != 0 else x)
+    return auxiliary if auxiliary and auxiliary.info.size != 0 else x
 
 
 @builtin("BIDIRECTIONAL_SEQUENCE_LSTM", stored=True)
-def _two_way_lstm(node: Node, x: Tensor, *_: Tensor | None) -> Any:
+def _two_way_lstm(node: Node, x: Tensor, *_: Tensor | None) -> Tensor | list[Tensor]:
     *settings, merged, time_major = node.options("bff??", True)
     both = [
-        _lstm(node, source, first, (state, state + 1), settings, time_major=time_major, backwards=first > 1)
-        for source, first, state in ((dequantized(x), 1, 35), (_backward_input(node, x, 39), 18, 37))
+        _lstm(node, x, _Direction(1, (35, 36), time_major), *settings),
+        _lstm(node, _backward_input(node, x, 39), _Direction(18, (37, 38), time_major, backwards=True), *settings),
     ]
     return concat(*both, axis=-1) if merged else both
 
 
-def _rnn(node: Node, x: Tensor, first: int, activation: int, time_major: bool) -> Tensor:
-    weights, recurrent, bias = (_weights(node, first + offset) for offset in range(3))
+def _rnn(node: Node, x: Tensor, direction: _Direction, activation: int) -> Tensor:
+    weights, recurrent, bias = (_weights(node, direction.weights + offset) for offset in range(3))
     matrix = constant(_side_by_side([recurrent]))
 
     def step(projected: Tensor, hidden: Tensor) -> list[Tensor]:
         return [activated(projected + hidden @ matrix, activation)]
 
-    return _run(node, step, mat_mul(x, _side_by_side([weights]), bias), [first + 3], time_major, backwards=first > 1)
+    return _run(node, partial(_over_time, step), mat_mul(dequantized(x), _side_by_side([weights]), bias), direction)
 
 
 @builtin("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", stored=True)
 def _one_way_rnn(node: Node, x: Tensor, *_: Tensor | None) -> Tensor:
     time_major, activation = (True, *node.options("b")) if node.op == "RNN" else node.options("?b")
-    return _rnn(node, dequantized(x), 1, activation, time_major)
+    return _rnn(node, x, _Direction(1, (4,), time_major), activation)
 
 
 @builtin("BIDIRECTIONAL_SEQUENCE_RNN", stored=True)
-def _two_way_rnn(node: Node, x: Tensor, *_: Tensor | None) -> Any:
+def _two_way_rnn(node: Node, x: Tensor, *_: Tensor | None) -> Tensor | list[Tensor]:
     time_major, activation, merged = node.options("?b?")
-    sources = ((dequantized(x), 1), (_backward_input(node, x, 9), 5))
-    both = [_rnn(node, source, first, activation, time_major) for source, first in sources]
+    both = [
+        _rnn(node, x, _Direction(1, (4,), time_major), activation),
+        _rnn(node, _backward_input(node, x, 9), _Direction(5, (8,), time_major, backwards=True), activation),
+    ]
     return concat(*both, axis=-1) if merged else both
 
 

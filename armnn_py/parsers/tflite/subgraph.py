@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Array, Network, Quantization, Shape, Source, Tensor, TensorInfo
 from armnn_py.graph.dims import OpenDimension, is_fixed
@@ -124,6 +126,9 @@ class Subgraph:
                 raise GraphError(f"it changes the variable {variable.name!r} from {info} to {value.info}")
             variable.value = _as_declared(value, info)
 
+    def _is_variable(self, index: int) -> bool:
+        return bool(self.entry(index).scalar(TensorField.IS_VARIABLE, "?"))
+
     def _read(self, index: int) -> Tensor:
         if index in self._values:
             return self._values[index]
@@ -132,7 +137,7 @@ class Subgraph:
             entry = self.entry(index)
             if tensor.info.size == 0:
                 return Tensor(tensor.info, tensor.name, initial_state(entry, tensor.info))
-            if not entry.scalar(TensorField.IS_VARIABLE, "?"):
+            if not self._is_variable(index):
                 raise damaged(f"tensor {tensor.name!r} is read before anything writes it")
             initial = initial_state(entry, tensor.info)
             self.add_variable(index, tensor.name, tensor.info.with_shape(initial.shape), initial)
@@ -158,6 +163,9 @@ class Subgraph:
             inputs = [self._with_zero_scale(index, x, types) for index, x in zip(read, inputs, strict=True)]
             results = self._results(Node(op, table, self, read, inputs, [tensor.info for tensor in outputs]), name)
         for index, declared, tensor in zip(written, outputs, results, strict=True):
+            if op == "DEQUANTIZE" and tensor.value is not None and self._is_variable(index):
+                self.add_variable(index, declared.name, tensor.info, np.array(tensor.value))  # Float16 first values.
+                continue
             self._values[index] = tensor
             self.network.label(tensor, declared.name)
 

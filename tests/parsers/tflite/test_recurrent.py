@@ -31,6 +31,11 @@ def test_a_sequence_of_open_length_runs_as_a_loop():
             np.testing.assert_allclose(*model.run(longer).values(), expected, atol=1e-5)
 
 
+def test_the_usual_lstm_is_one_layer_however_long():
+    ops = [layer.op for layer in armnn_py.parse(write(*CASES["float16-state"].graphs)).layers]
+    assert ops == ["MatMul", "Transpose", "Recurrence", "Transpose"]
+
+
 @pytest.mark.parametrize("batch", [1, 3])
 def test_a_merged_batch_major_lstm_is_its_two_directions_side_by_side(batch):
     """When merging, LiteRT looks for each batch entry's state a merged row apart, and so beyond the state's end."""

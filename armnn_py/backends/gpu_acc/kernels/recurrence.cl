@@ -3,7 +3,7 @@
 
 typedef struct {
     int steps, reverse, has_extra, has_lengths, relu, input_forget, linear_before_reset, fault;
-    float clip;
+    float clip, memory_clip;
 } Sizes;
 
 #define EACH_UNIT for (int unit = get_local_id(0); unit < SIZE; unit += GROUP)
@@ -46,7 +46,8 @@ KERNEL(compute, GROUP) {
             const float old = other[unit], enter = sigmoid(CLIPPED(first + EXTRA(0) * old));
             const float keep = sigmoid(CLIPPED(GIVEN(2) + RECALLED(2, now) + EXTRA(2) * old));
             const float kept = (s.input_forget ? 1 - enter : keep) * old;
-            const float cell = kept + enter * tanh(CLIPPED(GIVEN(3) + RECALLED(3, now)));
+            const float added = enter * tanh(CLIPPED(GIVEN(3) + RECALLED(3, now)));
+            const float cell = bounded(kept + added, -s.memory_clip, s.memory_clip);
             next[unit] = sigmoid(CLIPPED(GIVEN(1) + RECALLED(1, now) + EXTRA(1) * cell)) * tanh(cell);
             other[unit] = time < length ? cell : old;
 #endif
