@@ -23,8 +23,9 @@ def stands_for_integers(layer: Layer) -> bool:
     """Whether the layer does in float a part of what the file has in integers, as in a quantised LSTM."""
     if operator_named(layer.op).moves or not any(source.quantized for source in layer.sources):
         return False
-    tensors = (*layer.operands, *layer.outputs)
-    return layer.output.dtype.kind in "fb" and not any(tensor.info.quantization for tensor in tensors)
+    reads_bytes = any(tensor.dtype.name in ("uint8", "int8") for tensor in layer.operands)
+    quantized = any(tensor.info.quantization for tensor in (*layer.operands, *layer.outputs))
+    return layer.output.dtype.kind in "fb" and not (quantized or reads_bytes)
 
 
 def _factors(quantization: Quantization, rank: int, dtype: Any) -> tuple[Array, Array]:

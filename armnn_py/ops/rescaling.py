@@ -9,6 +9,7 @@ import numpy as np
 
 from armnn_py.errors import GraphError
 from armnn_py.graph import Array, Shape, Tensor, TensorInfo, composite, primitive
+from armnn_py.graph.dims import product
 from armnn_py.graph.operator import first_shape
 from armnn_py.ops.chain import Chain
 from armnn_py.ops.convolution import conv
@@ -120,6 +121,23 @@ def conv_integer(
 ) -> Tensor:
     """Channels last, with the attributes of Conv."""
     return centred_product("ConvInteger", [x, weights, x_zero, weight_zero], attributes, np.int32)
+
+
+def _conv_sums_shape(
+    x: Shape, weights: Shape, x_zero: Shape, weight_zero: Shape | None = None, **attributes: Any
+) -> Any:
+    assert conv.shape is not None
+    if product(x_zero) != 1 or product(weight_zero or ()) not in (1, weights[0]):
+        raise GraphError("its input must have one zero point, and its weights one or one for each output channel")
+    return conv.shape(x, weights, **attributes)
+
+
+@composite("ConvSums", _conv_sums_shape, dtype=lambda *_, **__: np.float32)
+def conv_sums(
+    x: Tensor, weights: Tensor, x_zero: Tensor, weight_zero: Tensor | None = None, **attributes: Any
+) -> Tensor:
+    """ConvInteger with its sums as float32, which is how dynamically quantised files go on."""
+    return centred_product("ConvInteger", [x, weights, x_zero, weight_zero], attributes, np.float32)
 
 
 def centred_product(op: str, inputs: list[Any], attributes: Any, to: Any) -> Tensor:

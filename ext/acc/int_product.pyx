@@ -335,8 +335,10 @@ cdef class DynamicProduct(Product):
     cdef Epilogue epilogue
     cdef const float[::1] bias
 
-    def __init__(self, x, shape, window, Weights weights, bias, coding, out, epilogue not None, threads, scratch):
-        Product.__init__(self, x, shape, window, True, weights, out, (0, 0), threads, scratch)
+    def __init__(
+        self, x, shape, window, whole_lines, Weights weights, bias, coding, out, epilogue not None, threads, scratch
+    ):
+        Product.__init__(self, x, shape, window, whole_lines, weights, out, (0, 0), threads, scratch)
         self.coding, self.epilogue, self.bias = self.operand(coding), epilogue, weights.by_panel(bias, np.float32)
 
     cdef int input_zero(self) noexcept nogil:
@@ -368,15 +370,15 @@ cdef class DynamicProduct(Product):
 
 
 cdef class Pad(Step):
-    """Copies images into the dense `out`, with the window's margins around them filled with the zero point."""
+    """Copies images into the dense `out`, with the window's margins around them filled with the byte `zero`."""
 
-    cdef Operand x, out
+    cdef Operand x, out, zero
     cdef Sliding window
     cdef Py_ssize_t channels, height, lines_per_task
-    cdef int zero
 
-    def __init__(self, x, out, window, int zero):
-        self.x, self.out, self.window, self.zero = self.operand(x), self.operand(out), sliding(x.shape, window), zero
+    def __init__(self, x, out, window, zero):
+        self.x, self.out, self.zero = self.operand(x), self.operand(out), self.operand(zero)
+        self.window = sliding(x.shape, window)
         cdef Sliding* w = &self.window
         self.channels, self.height = x.shape[len(x.shape) - 1], w.top + w.height + w.bottom
         self.lines_per_task = share(w.batch * self.height, w.width * self.channels, 1 << 16)
@@ -385,16 +387,17 @@ cdef class Pad(Step):
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef const Sliding* w = &self.window
         cdef Py_ssize_t line, y, i, channels = self.channels, length = (w.left + w.width + w.right) * channels
+        cdef char zero = address(self.zero)[0]
         cdef char* out
         cdef const char* x
         for line in range(task * self.lines_per_task, min((task + 1) * self.lines_per_task, w.batch * self.height)):
             out, y = address(self.out) + line * length, line % self.height - w.top
             if not 0 <= y < w.height:
-                memset(out, self.zero, length)
+                memset(out, zero, length)
                 continue
             x = address(self.x) + (line // self.height * w.height + y) * w.width * self.x.pitch
-            memset(out, self.zero, w.left * channels)
-            memset(out + (w.left + w.width) * channels, self.zero, w.right * channels)
+            memset(out, zero, w.left * channels)
+            memset(out + (w.left + w.width) * channels, zero, w.right * channels)
             if self.x.pitch == channels:
                 memcpy(out + w.left * channels, x, w.width * channels)
             else:

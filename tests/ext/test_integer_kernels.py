@@ -44,7 +44,7 @@ def whole_sums(kernels, x, weights, zero=0):
     """Sums below 2**24, which the kernel with a float result shows in full."""
     out, coding = fenced(np.zeros((len(x), len(weights)), np.float32)), handle_on(np.array([1, zero], np.float32))
     packed = kernels.int_product.Weights(weights.astype(np.int16)[None], 0, 1)
-    kernels.int_product.DynamicProduct(*as_image(x), packed, 0, coding, handle_on(out), Epilogue(), 1, scratch)()
+    kernels.int_product.DynamicProduct(*as_image(x), True, packed, 0, coding, handle_on(out), Epilogue(), 1, scratch)()
     return out
 
 

@@ -60,6 +60,14 @@ def _layer(name, inputs, attributes=None, like=None, steps=1, constants=()):
     return IntegerCase(f"{name} {shown} {attributes or ''}", build, tuple(inputs), steps)
 
 
+def _sums(x, shape, dtype, zeros, **attributes):
+    def build(x, zero):
+        weights = random_values(TensorInfo(shape, dtype), 3)
+        return op.Cast(op.ConvInteger(x, weights, zero, np.array(zeros, dtype), **attributes), to=np.dtype("float32"))
+
+    return IntegerCase(f"ConvSums {x} {shape} {attributes}", build, (TensorInfo(x, "uint8"), TensorInfo((), "uint8")))
+
+
 def _dynamic(a, columns, dtype):
     def build(x, residual):
         product = op.DynamicMatMul(x, _weights((a[-1], columns), 1, dtype, 40), noise(columns))
@@ -106,6 +114,9 @@ CASES = [
     *(_product("MatMul", x, w, dtype, 60, {}) for x, w in MATRICES for dtype in ("int8", "uint8")),
     _dynamic((2, 45, 400), 70, "int8"),
     _dynamic((1, 33), 21, "uint8"),
+    _sums((2, 9, 11, 5), (19, 3, 3, 5), "uint8", 120, pads=(1, 2, 0, 1), strides=(2, 1)),
+    _sums((1, 70, 18), (3, 7, 18), "int8", [0, 5, -9], pads=(9, 9), dilations=(3,)),
+    _sums((1, 1, 1, 33), (40, 1, 1, 33), "int8", 0),
     *(
         _layer(name, [stored(a), stored(b, "uint8", 0.03, 11)])
         for name, a, b in [

@@ -5,14 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from armnn_py._ext.layout import Epilogue
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.chains import prepare_epilogue
-from armnn_py.backends.cpu_acc.handles import scratch_tensor
+from armnn_py.backends.cpu_acc.handles import handle_on, reshaped, scratch_tensor
 from armnn_py.backends.cpu_acc.integer_elementwise import quantizing_steps
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.table import AccWorkload, implements, is_depthwise
 from armnn_py.graph import Array, Layer
-from armnn_py.ops.integer import integer_product, product_refusal, scale_and_zero, weight_factors, weights_refusal
+from armnn_py.memory import TensorHandle
+from armnn_py.ops.integer import (
+    BYTE_TYPES,
+    MAX_DEPTH,
+    integer_product,
+    product_refusal,
+    scale_and_zero,
+    weight_factors,
+    weights_refusal,
+)
 from armnn_py.ops.window import Window, sliding_window
 
 
@@ -28,6 +38,34 @@ def _centred(layer: Layer) -> Array:
 def _as_image(rows: int, depth: int) -> tuple[tuple[int, ...], Window]:
     """A matrix as the input and the window of a convolution."""
     return (1, rows, depth), Window((1,), (1,), (1,), (0,), (0,), (rows,))
+
+
+def _takes_whole_lines(layer: Layer) -> bool:
+    """Whether each line of a convolution's kernel meets one run of bytes. If not, each tap does."""
+    return bool(layer.attributes["groups"] == 1 and (layer.attributes["dilations"] or (1,))[-1] == 1)
+
+
+def _in_runs(layer: Layer, weights: Array) -> Array:
+    """A convolution's weights as [group, column, depth], with each run padded to whole quads."""
+    groups = layer.attributes["groups"]
+    runs = weights.reshape(len(weights), -1, math.prod(weights.shape[-1 - _takes_whole_lines(layer) :]))
+    if spare := -runs.shape[2] % 4:
+        runs = np.pad(runs, ((0, 0), (0, 0), (0, spare)))
+    return runs.reshape(groups, len(weights) // groups, -1)
+
+
+def _padded(
+    kernels: Kernels, binding: Binding, whole_lines: bool, zero: TensorHandle
+) -> tuple[TensorHandle, Window, Steps]:
+    """An input that holds every window whole, the window over it, and the steps that make it."""
+    x = binding.inputs[0]
+    window = sliding_window(x.shape[1:-1], binding.shapes[1][1:-1], binding.attributes)
+    broken_lines = whole_lines and window.kernel[-1] > 1 and x.pitch != x.shape[-1]
+    if not any(window.before + window.after) and not broken_lines:
+        return x, window, ()
+    sizes = map(sum, zip(x.shape[1:-1], window.before, window.after, strict=True))
+    padded, none = scratch_tensor(binding, (x.shape[0], *sizes, x.shape[-1]), x.dtype), (0,) * len(window.after)
+    return padded, replace(window, before=none, after=none), [kernels.int_product.Pad(x, padded, window, zero)]
 
 
 def _overflows(layer: Layer) -> bool:
@@ -71,26 +109,48 @@ class IntegerMatMul(IntegerWorkload):
 class IntegerConvolution(IntegerWorkload):
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
-        product, weights, groups = integer_product(layer), _centred(layer), layer.attributes["groups"]
-        self._whole_lines = groups == 1 and (layer.attributes["dilations"] or (1,))[-1] == 1
-        runs = weights.reshape(len(weights), -1, math.prod(weights.shape[-1 - self._whole_lines :]))
-        if spare := -runs.shape[2] % 4:
-            runs = np.pad(runs, ((0, 0), (0, 0), (0, spare)))
-        by_group = runs.reshape(groups, len(weights) // groups, -1)
-        self._weights = kernels.int_product.Weights(by_group, product.bias, product.multipliers)
+        product, self._whole_lines = integer_product(layer), _takes_whole_lines(layer)
+        self._weights = kernels.int_product.Weights(_in_runs(layer, _centred(layer)), product.bias, product.multipliers)
         self._zeros, self.packed_bytes = (product.input_zero, product.output_zero), self._weights.nbytes
+        self._padding = handle_on(np.array([product.input_zero], layer.input(0).dtype))
 
     def bind(self, binding: Binding) -> Steps:
-        x, kernels, steps = binding.inputs[0], self.kernels.int_product, []
-        window = sliding_window(x.shape[1:-1], binding.shapes[1][1:-1], binding.attributes)
-        broken_lines = self._whole_lines and window.kernel[-1] > 1 and x.pitch != x.shape[-1]
-        if any(window.before + window.after) or broken_lines:
-            sizes = map(sum, zip(x.shape[1:-1], window.before, window.after, strict=True))
-            padded, none = scratch_tensor(binding, (x.shape[0], *sizes, x.shape[-1]), x.dtype), (0,) * len(window.after)
-            steps.append(kernels.Pad(x, padded, window, self._zeros[0]))
-            x, window = padded, replace(window, before=none, after=none)
+        x, window, padding = _padded(self.kernels, binding, self._whole_lines, self._padding)
         operands = x, x.shape, window, self._whole_lines, self._weights, binding.output, self._zeros
-        return [*steps, kernels.Product(*operands, binding.threads, binding.scratch)]
+        return [*padding, self.kernels.int_product.Product(*operands, binding.threads, binding.scratch)]
+
+
+@implements("ConvSums")
+class ConvolutionSums(AccWorkload):
+    kernel = "integer tiles"
+    takes_row_pitch = True
+    packed = frozenset({1, 3})
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        x, weights, zero = layer.input(0), layer.input(1).value, layer.optional_input(3)
+        if weights is None or (zero and zero.value is None):
+            return "integer weights have to be constants"
+        if x.dtype != np.uint8 or layer.input(2).dtype != np.uint8 or weights.dtype not in BYTE_TYPES:
+            return "it is implemented for a uint8 input and 8-bit weights"
+        if weights.ndim > 4 or not 0 < weights.size <= MAX_DEPTH * len(weights) or layer.attributes["groups"] > 1:
+            return f"it is implemented in 1-D and 2-D, for one group and up to {MAX_DEPTH} products in a sum"
+        return None
+
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        super().__init__(layer, kernels)
+        weights, zero = np.asarray(layer.input(1).value).astype(np.int16, order="C"), layer.optional_input(3)
+        if zero:
+            weights -= np.asarray(zero.value).reshape(-1, *(1,) * (weights.ndim - 1))
+        self._weights = kernels.int_product.Weights(_in_runs(layer, weights), 0, 1)
+        self._whole_lines, self.packed_bytes = _takes_whole_lines(layer), self._weights.nbytes
+
+    def bind(self, binding: Binding) -> Steps:
+        x, window, padding = _padded(self.kernels, binding, self._whole_lines, zero := binding.inputs[2])
+        coding = handle_on(np.ones(2, np.float32))  # A scale of 1, and the zero point, which each run writes.
+        widen = self.kernels.typed.Typed("Cast", [zero], [[]], reshaped(coding, ()).become_view(coding, 4))
+        operands = x, x.shape, window, self._whole_lines, self._weights, 0, coding, binding.output, Epilogue()
+        return [widen, *padding, self.kernels.int_product.DynamicProduct(*operands, binding.threads, binding.scratch)]
 
 
 @implements("Conv", quantized=True)
@@ -144,7 +204,7 @@ class DynamicMatMul(AccWorkload):
     def bind(self, binding: Binding) -> Steps:
         x = binding.inputs[0]
         stored, coding = scratch_tensor(binding, x.shape, np.uint8), scratch_tensor(binding, (2,))
-        operands = stored, *_as_image(math.prod(x.shape[:-1]), x.shape[-1]), self._weights, self._bias, coding
+        operands = stored, *_as_image(math.prod(x.shape[:-1]), x.shape[-1]), True, self._weights, self._bias, coding
         results = binding.output, self._epilogue.bind(binding)
         product = self.kernels.int_product.DynamicProduct(*operands, *results, binding.threads, binding.scratch)
         return [*quantizing_steps(self.kernels, binding, stored, coding), product]

@@ -15,6 +15,7 @@ import numpy as np
 from armnn_py.errors import GraphError
 from armnn_py.graph import Layer, Network, Replacement, Rewriter, Tensor, constant, operator_named, rewrite
 from armnn_py.graph.quantized import is_quantized, stored_values
+from armnn_py.ops.convolution import conv
 from armnn_py.ops.quantization import (
     checked_quantization,
     clipped,
@@ -24,7 +25,7 @@ from armnn_py.ops.quantization import (
     same_storage,
     transposed_constant,
 )
-from armnn_py.ops.rescaling import centred_product, dynamic_mat_mul
+from armnn_py.ops.rescaling import centred_product, conv_sums, dynamic_mat_mul
 from armnn_py.optimizer.passes.matching import either_way
 
 _PRODUCTS = ("Conv", "ConvTranspose", "MatMul")
@@ -163,13 +164,17 @@ def _dynamic_product(sums: Tensor, scales: Tensor, rewriter: Rewriter) -> Tensor
 
 
 def _float_sums(layer: Layer, rewriter: Rewriter) -> Replacement:
-    """Other integer sums that are at once made float32 are summed in float32, for which there are fast kernels."""
+    """Other integer sums that are at once made float32 become ConvSums, or else are summed in float32."""
     if layer.op != "Cast" or layer.output.dtype != np.float32:
         return None
     biased = rewriter.sole(layer.input(0), "Add")
     transpose = rewriter.sole((biased or layer).input(0), "Transpose")
     if not (product := rewriter.sole((transpose or biased or layer).input(0), *_INTEGER_SUMS)):
         return None
-    sums = centred_product(product.op, list(product.inputs), product.attributes, np.float32)
+    x_zero = product.optional_input(2)
+    if product.op == "ConvInteger" and product.attributes.get("groups", 1) == 1 and x_zero and x_zero.info.size == 1:
+        sums = conv_sums(*product.inputs, **{**(conv.defaults or {}), **product.attributes})
+    else:
+        sums = centred_product(product.op, list(product.inputs), product.attributes, np.float32)
     sums = _again(transpose, sums)[0] if transpose else sums
     return sums + _again(layer, biased.input(1))[0] if biased else sums
