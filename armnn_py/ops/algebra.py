@@ -9,11 +9,9 @@ from armnn_py.errors import GraphError
 from armnn_py.graph import Array, Shape, Tensor, composite, primitive
 from armnn_py.graph.dims import agree
 from armnn_py.ops.elementwise import equal, where
-from armnn_py.ops.generators import range_of
 from armnn_py.ops.movement import transpose
 from armnn_py.ops.reduction import reduce_sum
-from armnn_py.ops.shapes import unsqueeze
-from armnn_py.ops.sizes import as_scalar, size_of, with_sizes
+from armnn_py.ops.sizes import positions, size_of, with_sizes
 
 _ELLIPSIS_LABELS = "".join(map(chr, range(0x100, 0x140)))  # One for each possible axis, and none a legal label.
 
@@ -29,9 +27,9 @@ class _Term:
         return size_of(self.tensor, *map(self.labels.index, labels))
 
     def ordered(self, labels: str) -> Tensor:
-        return (
-            self.tensor if labels == self.labels else transpose(self.tensor, perm=tuple(map(self.labels.index, labels)))
-        )
+        if labels == self.labels:
+            return self.tensor
+        return transpose(self.tensor, perm=tuple(map(self.labels.index, labels)))
 
     def keeping(self, wanted: str) -> "_Term":
         """Sum over the axes that are not wanted. A repeated label stands for a diagonal."""
@@ -42,12 +40,6 @@ class _Term:
         gone = tuple(axis for axis, label in enumerate(labels) if label not in wanted or labels.index(label) < axis)
         kept = "".join(label for axis, label in enumerate(labels) if axis not in gone)
         return _Term(reduce_sum(x, axes=gone, keepdims=False) if gone else x, kept)
-
-
-def positions(x: Tensor, axis: int) -> Tensor:
-    """0, 1, 2... along one axis of `x`, in a shape that broadcasts against it."""
-    counted = range_of(limit=as_scalar(size_of(x, axis)), dtype=np.dtype(np.int64))
-    return unsqueeze(counted, axes=tuple(range(1, x.rank - axis % x.rank)))
 
 
 def _product(a: _Term, b: _Term, wanted: str) -> _Term:

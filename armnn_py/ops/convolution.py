@@ -15,9 +15,7 @@ from armnn_py.graph.dims import agree
 from armnn_py.graph.operator import Rule
 from armnn_py.ops.chain import Chain, finished, with_operands
 from armnn_py.ops.linear import product_type, widened
-from armnn_py.ops.window import Window, sliding_window, taps, transposed_window
-
-Sizes = tuple[int, ...] | None
+from armnn_py.ops.window import Sizes, Window, sliding_window, taps, transposed_window
 
 
 def _shape_rule(geometry: Callable[..., Window]) -> Rule:

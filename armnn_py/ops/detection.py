@@ -67,7 +67,8 @@ def detection_post_process(
 def _suppression_shapes(boxes: Shape, scores: Shape, *, limit: Any, **_: object) -> list[Shape]:
     (count, corners), (scored,) = boxes, scores
     agree(count, scored, "the numbers of boxes and scores")
-    if agree(corners, 4, "the widths of a box") and isinstance(limit, int) and limit < 0:
+    agree(corners, 4, "the widths of a box")
+    if isinstance(limit, int) and limit < 0:
         raise GraphError(f"it cannot keep {limit} boxes")
     return [(limit,), (limit,), ()]
 

@@ -93,7 +93,7 @@ def product_refusal(layer: Layer) -> str | None:
         return f"{layer.input(0).dtype} to {layer.output.dtype} is not a product of 8-bit activations"
     if refusal := weights_refusal(layer):
         return refusal
-    return None if _fitted_bias(layer)[2] <= _MAX_DRIFT else "the bias is too large for 32-bit sums"
+    return None if _fitted_bias(layer).drift <= _MAX_DRIFT else "the bias is too large for 32-bit sums"
 
 
 def weight_factors(layer: Layer) -> tuple[Array, Array]:
@@ -118,8 +118,16 @@ def _bias_steps(layer: Layer) -> Array:
     return np.asarray(np.rint(real_values(bias.value, bias.info) / scales))
 
 
-def _fitted_bias(layer: Layer) -> tuple[Array, Array, float]:
-    """The bias and the multipliers, and by how many steps at most they move a result.
+@dataclass(frozen=True, slots=True)
+class _FittedBias:
+    bias: Array
+    multipliers: Array
+    drift: float
+    """Steps of the output by which fitting moves a result at most."""
+
+
+def _fitted_bias(layer: Layer) -> _FittedBias:
+    """A bias that leaves room for the sum in 32 bits.
 
     Quantisers give a channel whose weights are nearly 0 a bias close to 2**31. Where that leaves no room for the
     sum, the bias shrinks and the multiplier grows to match, which scales only the weights' tiny share.
@@ -133,17 +141,17 @@ def _fitted_bias(layer: Layer) -> tuple[Array, Array, float]:
         growth = np.maximum(np.abs(bias[large]) / (2**31 - 1 - reach), 1)
         drift = float((reach * multipliers[large] * (growth - 1)).max())
         bias[large], multipliers[large] = np.trunc(bias[large] / growth), multipliers[large] * growth
-    return bias, multipliers, drift
+    return _FittedBias(bias, multipliers, drift)
 
 
 def integer_product(layer: Layer) -> IntegerProduct:
     """For a layer that `product_refusal` lets pass. The weights themselves are `layer.input(1).value`."""
-    (bias, multipliers, _), limits = _fitted_bias(layer), np.iinfo(layer.output.dtype)
+    fitted, limits = _fitted_bias(layer), np.iinfo(layer.output.dtype)
     return IntegerProduct(
         input_zero=scale_and_zero(layer.input(0))[1],
         weight_zeros=weight_factors(layer)[1],
-        bias=bias.astype(np.int32),
-        multipliers=multipliers.clip(0, 2.0**32).astype(np.float32),
+        bias=fitted.bias.astype(np.int32),
+        multipliers=fitted.multipliers.clip(0, 2.0**32).astype(np.float32),
         output_zero=scale_and_zero(layer.output)[1],
         low=limits.min,
         high=limits.max,

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py.graph import Array, Shape, primitive
-from armnn_py.ops.window import sliding_window, taps
-
-Sizes = tuple[int, ...] | None
+from armnn_py.ops.window import Sizes, sliding_window, taps
 
 
 def pool_shape(x: Shape, **attributes: Any) -> Shape:

@@ -65,7 +65,7 @@ def dequantize_linear(
     return np.broadcast_to((steps * _spread(scale, x, axis, block_size).astype(np.float64)).astype(to), x.shape)
 
 
-def dynamic_range(x: Array) -> tuple[Array, Array, Array]:
+def _dynamic_range(x: Array) -> tuple[Array, Array, Array]:
     """(uint8 values, scale, zero point) that just cover the array and 0, worked out in float32."""
     low, high = x.min(initial=0).astype(np.float32), x.max(initial=0).astype(np.float32)
     scale = (high - low) / np.float32(255) if high > low else np.float32(1)
@@ -76,7 +76,7 @@ def dynamic_range(x: Array) -> tuple[Array, Array, Array]:
 
 @primitive("DynamicQuantize", lambda x: [x, (), ()], dtype=lambda x: [np.uint8, np.float32, np.uint8])
 def dynamic_quantize(x: Array) -> list[Array]:
-    return list(dynamic_range(x))
+    return list(_dynamic_range(x))
 
 
 @primitive("DynamicMatMul", mat_mul.shape, dtype=product_type)
@@ -84,7 +84,7 @@ def dynamic_mat_mul(
     a: Array, b: Array, bias: Array | None = None, *operands: Array, epilogue: Chain | None = None
 ) -> Any:
     """MatMul of float32 `a`, first rounded as DynamicQuantize does, and quantised weights. The rest is float32."""
-    stored, scale, zero_point = dynamic_range(a)
+    stored, scale, zero_point = _dynamic_range(a)
     assert mat_mul.reference is not None
     return mat_mul.reference((stored.astype(np.float32) - zero_point) * scale, b, bias, *operands, epilogue=epilogue)
 

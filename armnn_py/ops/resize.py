@@ -22,6 +22,12 @@ _COORDINATES = (
     "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize",
 )  # fmt: skip
+_CHOICES = {
+    "mode": ("nearest", "linear", "cubic"),
+    "coordinates": _COORDINATES,
+    "rounding": tuple(_ROUNDING),
+    "aspect": ("stretch", "not_larger", "not_smaller"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +70,7 @@ def _scaled(size: Any, scale: Any) -> Any:
 
 
 def _resized(x: Shape, **attributes: Any) -> Shape:
-    choices = {"mode": ("nearest", "linear", "cubic"), "coordinates": _COORDINATES, "rounding": _ROUNDING}
-    for name, known in (choices | {"aspect": ("stretch", "not_larger", "not_smaller")}).items():
+    for name, known in _CHOICES.items():
         if attributes[name] not in known:
             raise GraphError(f"{attributes[name]!r} is not a known value of {name}")
     targets = _targets(x, attributes)
@@ -90,17 +95,19 @@ def _positions(size: int, count: int, scale: float, coordinates: str, crop: tupl
     return offset + (index + 0.5) / scale - 0.5
 
 
+def cubic_weights(distance: Array, a: float) -> Array:
+    """Keys's kernel, whose slope at a distance of 1 is `a`."""
+    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+    far = a * (((distance - 5) * distance + 8) * distance - 4)
+    return np.where(distance <= 1, near, np.where(distance >= 2, 0, far))
+
+
 def _filter_taps(position: Array, size: int, scale: float, attributes: Mapping[str, Any]) -> tuple[Array, Array]:
     stretch, cubic = min(scale, 1) if attributes["antialias"] else 1, attributes["mode"] == "cubic"
     radius = math.ceil((1 + cubic) / stretch)
     indices = np.floor(position)[:, None] + np.arange(1 - radius, radius + 1)
-    distance, a = np.abs(indices - position[:, None]) * stretch, attributes["cubic_a"]
-    if cubic:
-        near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-        far = a * (((distance - 5) * distance + 8) * distance - 4)
-        weights = np.select([distance <= 1, distance < 2], [near, far])
-    else:
-        weights = np.maximum(1 - distance, 0)
+    distance = np.abs(indices - position[:, None]) * stretch
+    weights = cubic_weights(distance, attributes["cubic_a"]) if cubic else np.maximum(1 - distance, 0)
     if attributes["exclude_outside"]:
         weights = weights * ((indices >= 0) & (indices < size))
     totals = weights.sum(1, keepdims=True)

@@ -9,10 +9,10 @@ import numpy as np
 from armnn_py.errors import GraphError, RunError
 from armnn_py.graph import Array, Shape, primitive
 from armnn_py.graph.dims import agree
-from armnn_py.ops.window import sliding_window
+from armnn_py.ops.resize import cubic_weights
+from armnn_py.ops.window import Sizes, sliding_window
 
 _CUBIC_A = -0.75
-Sizes = tuple[int, ...] | None
 
 
 def _taps(position: Array, mode: str) -> list[tuple[Array, Any]]:
@@ -23,9 +23,7 @@ def _taps(position: Array, mode: str) -> list[tuple[Array, Any]]:
     part = position - base
     if mode == "linear":
         return [(base, 1 - part), (base + 1, part)]
-    near = [((_CUBIC_A + 2) * d - (_CUBIC_A + 3)) * d**2 + 1 for d in (part, 1 - part)]
-    far = [_CUBIC_A * (((d - 5) * d + 8) * d - 4) for d in (1 + part, 2 - part)]
-    return [(base - 1, far[0]), (base, near[0]), (base + 1, near[1]), (base + 2, far[1])]
+    return [(base + tap, cubic_weights(np.abs(part - tap), _CUBIC_A)) for tap in (-1, 0, 1, 2)]
 
 
 def _mirrored(position: Array, low: float, high: float) -> Array:
@@ -33,7 +31,7 @@ def _mirrored(position: Array, low: float, high: float) -> Array:
     return high - np.abs((position - low) % (2 * span) - span) if span else np.full_like(position, low)
 
 
-def sample(
+def _sample(
     picture: Array, positions: list[Array], mode: str = "linear", padding: str = "zeros", inset: float = 0
 ) -> Array:
     """[channels, *positions' shape] from [channels, *spatial]. A mirror stands `inset` inside the outermost centres."""
@@ -69,7 +67,7 @@ def grid_sample(
         for size, unit in zip(x.shape[2:], np.moveaxis(points, -1, 0)[::-1], strict=True):
             position = inset + (unit + 1) / 2 * (size - 1 - 2 * inset)
             positions.append(position.clip(0, size - 1) if padding == "border" and mode != "cubic" else position)
-        target[...] = sample(picture, positions, mode, padding, inset)
+        target[...] = _sample(picture, positions, mode, padding, inset)
     return result
 
 
@@ -102,7 +100,7 @@ def deform_conv(
     regular = regular + np.indices(window.output).reshape(rank, 1, count) * steps
     moves = offsets.reshape(len(x) * offset_groups, taps, rank, count).swapaxes(1, 2)
     pictures = x.reshape(len(moves), x.shape[1] // offset_groups, *x.shape[2:])
-    met = np.array([sample(picture, list(regular + move)) for picture, move in zip(pictures, moves, strict=True)])
+    met = np.array([_sample(picture, list(regular + move)) for picture, move in zip(pictures, moves, strict=True)])
     if mask is not None:
         met = met * mask.reshape(len(moves), 1, taps, count)
     filters = weights.reshape(groups, len(weights) // groups, -1)

@@ -21,7 +21,7 @@ def _transform_shape(x: Shape, *, axis: int, length: Any, inverse: bool, oneside
     if axis == len(x) - 1 or (isinstance(x[-1], int) and x[-1] not in (1, 2)):
         raise GraphError("the last axis is for the real and imaginary parts alone")
     if length is None:
-        length = (x[axis] + -1) * 2 if inverse and onesided else x[axis]
+        length = (x[axis] - 1) * 2 if inverse and onesided else x[axis]
     if isinstance(length, int) and length < 1:
         raise GraphError(f"its length is {length}")
     return (*x[:axis], length // 2 + 1 if onesided and not inverse else length, *x[axis + 1 : -1], parts)

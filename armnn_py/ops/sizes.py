@@ -8,7 +8,7 @@ import numpy as np
 from armnn_py.graph import Tensor, constant
 from armnn_py.ops.generators import range_of
 from armnn_py.ops.movement import concat, gather
-from armnn_py.ops.shapes import reshape, shape_of
+from armnn_py.ops.shapes import reshape, shape_of, unsqueeze
 
 Size: TypeAlias = Any
 
@@ -43,6 +43,12 @@ def with_sizes(x: Tensor, *sizes: Size) -> Tensor:
 
 def as_scalar(size: Size) -> Size:
     return reshape(size, shape=()) if isinstance(size, Tensor) else size
+
+
+def positions(x: Tensor, axis: int) -> Tensor:
+    """0, 1, 2... along one axis of `x`, in a shape that broadcasts against it."""
+    counted = range_of(limit=as_scalar(size_of(x, axis)), dtype=np.dtype(np.int64))
+    return unsqueeze(counted, axes=tuple(range(1, x.rank - axis % x.rank)))
 
 
 def divided(size: Size, divisor: int) -> Size:

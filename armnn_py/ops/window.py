@@ -10,6 +10,8 @@ import numpy as np
 from armnn_py.errors import GraphError
 from armnn_py.graph import Array, Symbol
 
+Sizes = tuple[int, ...] | None
+
 
 @dataclass(frozen=True, slots=True)
 class Window:
@@ -44,7 +46,7 @@ def sliding_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: Mapp
     for axis, size in enumerate(sizes):
         stride, reach = strides[axis], (kernel[axis] - 1) * dilations[axis] + 1
         if attributes["auto_pad"]:
-            count = size if stride == 1 else (size + -1) // stride + 1
+            count = size if stride == 1 else (size - 1) // stride + 1
             total = 0 if isinstance(count, Symbol) else max((count - 1) * stride + reach - size, 0)
             before[axis] = total // 2 if attributes["auto_pad"] == "same_upper" else total - total // 2
             after[axis] = total - before[axis]

@@ -6,14 +6,13 @@ import numpy as np
 
 from armnn_py.graph import OPERATORS, Array, Tensor, constant
 from armnn_py.ops.aggregates import cum_sum
-from armnn_py.ops.algebra import positions
 from armnn_py.ops.elementwise import cast, equal
 from armnn_py.ops.generators import random_uniform, range_of
 from armnn_py.ops.movement import expand
 from armnn_py.ops.normalization import softmax
 from armnn_py.ops.reduction import reduce_sum
 from armnn_py.ops.shapes import shape_of, unsqueeze
-from armnn_py.ops.sizes import shape_from, size_of
+from armnn_py.ops.sizes import positions, shape_from, size_of
 from armnn_py.parsers.onnx.node import Node, refuse_attributes, scalar, translates
 from armnn_py.parsers.onnx.tensors import element_type
 

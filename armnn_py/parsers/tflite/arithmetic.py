@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from armnn_py.errors import UnsupportedError
-from armnn_py.graph import OPERATORS, Quantization, Tensor, TensorInfo, constant
+from armnn_py.graph import Quantization, Tensor, TensorInfo, constant
 from armnn_py.ops import elementwise as e
 from armnn_py.ops import mathematics as m
 from armnn_py.ops.bits import viewed_as
 from armnn_py.ops.movement import expand, gather
 from armnn_py.ops.quantization import converted, dequantized, reinterpreted, same_storage
-from armnn_py.ops.reduction import reduce_sum
+from armnn_py.ops.reduction import arg_max, arg_min, reduce_sum
 from armnn_py.ops.shapes import shape_of, squeeze, unsqueeze
 from armnn_py.ops.table_softmax import ONE, table_softmax
 from armnn_py.parsers.tflite.node import Node, activated, builtin, fixed, vector
@@ -192,7 +192,7 @@ def _reduction(node: Node, x: Tensor, axes: Tensor) -> Tensor:
 def _position(node: Node, x: Tensor, axis: Tensor) -> Tensor:
     """Scales are positive, so stored values have the order of the real ones."""
     (along,) = fixed(axis, "axis")
-    return OPERATORS["ArgMax" if node.op == "ARG_MAX" else "ArgMin"](x, axis=along, keepdims=False)
+    return (arg_max if node.op == "ARG_MAX" else arg_min)(x, axis=along, keepdims=False)
 
 
 @builtin("SOFTMAX", stored=True)

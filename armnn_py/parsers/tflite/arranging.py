@@ -17,8 +17,7 @@ from armnn_py.ops.quantization import converted, reinterpreted
 from armnn_py.ops.reduction import reduce_sum
 from armnn_py.ops.shapes import reshape, shape_of, squeeze, unsqueeze
 from armnn_py.ops.sizes import divided, size_of, with_sizes
-from armnn_py.parsers.tflite.node import Node, builtin, fixed, scalar, vector
-from armnn_py.parsers.tflite.windows import permuted
+from armnn_py.parsers.tflite.node import Node, builtin, fixed, permuted, scalar, vector
 
 FAR = 2**40  # Beyond the end of any axis.
 

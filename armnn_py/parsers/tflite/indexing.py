@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from armnn_py.errors import UnsupportedError
-from armnn_py.graph import OPERATORS, Tensor, constant
+from armnn_py.graph import Tensor, constant
 from armnn_py.graph.dims import axis_index
 from armnn_py.ops import elementwise as e
+from armnn_py.ops.aggregates import cum_sum
 from armnn_py.ops.bits import viewed_as
 from armnn_py.ops.generators import range_of
 from armnn_py.ops.indexing import gather_nd, reverse_sequence, scatter_nd
@@ -16,16 +17,9 @@ from armnn_py.ops.quantization import dequantized
 from armnn_py.ops.reduction import reduce_max, reduce_sum
 from armnn_py.ops.selection import non_zero, top_k, unique
 from armnn_py.ops.shapes import reshape, shape_of, squeeze, unsqueeze
-from armnn_py.ops.sizes import as_scalar, size_of
+from armnn_py.ops.signal import dft
+from armnn_py.ops.sizes import positions
 from armnn_py.parsers.tflite.node import Node, builtin, fixed, scalar, vector
-
-_INT64 = np.dtype(np.int64)
-
-
-def _places(x: Tensor, axis: int, rank: int) -> Tensor:
-    """0, 1, 2... for one axis of `x`, along that axis of a tensor of the given rank."""
-    places = range_of(limit=as_scalar(size_of(x, axis)), dtype=_INT64)
-    return reshape(places, shape=tuple(-1 if other == axis % rank else 1 for other in range(rank)))
 
 
 def _grid(*coordinates: Tensor) -> Tensor:
@@ -77,7 +71,7 @@ def _sparse_to_dense(_: Node, indices: Tensor, shape: Tensor, values: Tensor, de
 def _update_slice(_: Node, x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
     """The start is moved as far as it takes for the update to fit."""
     corner = split.all(e.minimum(e.relu(vector(starts)), shape_of(x) - shape_of(update)), count=x.rank)
-    return scatter_nd(x, _grid(*[_places(update, axis, x.rank) + corner[axis] for axis in range(x.rank)]), update)
+    return scatter_nd(x, _grid(*[positions(update, axis) + corner[axis] for axis in range(x.rank)]), update)
 
 
 @builtin("SEGMENT_SUM", *(f"UNSORTED_SEGMENT_{kind}" for kind in ("SUM", "PROD", "MAX", "MIN")))
@@ -92,20 +86,17 @@ def _segments(node: Node, x: Tensor, segments: Tensor, count: Tensor | None = No
     return slice_of(totals, starts=(0,), ends=(-1,))
 
 
-def _on_diagonal(x: Tensor) -> Tensor:
-    return e.equal(_places(x, -2, 2), _places(x, -1, 2))
-
-
 @builtin("MATRIX_DIAG")
 def _matrix_diag(_: Node, x: Tensor) -> Tensor:
-    columns = _places(x, -1, 1)
+    columns = positions(x, -1)
     return e.where(e.equal(unsqueeze(columns, axes=(1,)), columns), unsqueeze(x, axes=(-1,)), 0)
 
 
 @builtin("MATRIX_SET_DIAG")
 def _matrix_set_diag(_: Node, x: Tensor, diagonal: Tensor) -> Tensor:
-    columns = e.minimum(_places(x, -1, 1), shape_of(diagonal, start=-1) - 1)
-    return e.where(_on_diagonal(x), unsqueeze(gather(diagonal, columns, axis=-1), axes=(-2,)), x)
+    columns = e.minimum(positions(x, -1), shape_of(diagonal, start=-1) - 1)
+    on_diagonal = e.equal(positions(x, -2), positions(x, -1))
+    return e.where(on_diagonal, unsqueeze(gather(diagonal, columns, axis=-1), axes=(-2,)), x)
 
 
 @builtin("ONE_HOT")
@@ -131,7 +122,7 @@ def _range(_: Node, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
 @builtin("CUMSUM")
 def _cumulative_sum(node: Node, x: Tensor, axis: Tensor) -> Tensor:
     exclusive, reverse = node.options("??")
-    return OPERATORS["CumSum"](x, axis=scalar(axis), exclusive=exclusive, reverse=reverse)
+    return cum_sum(x, axis=scalar(axis), exclusive=exclusive, reverse=reverse)
 
 
 @builtin("REVERSE_SEQUENCE", stored=True)
@@ -161,6 +152,6 @@ def _real_fourier_2d(_: Node, x: Tensor, lengths: Tensor) -> Tensor:
     height, width = fixed(lengths, "lengths")
     if x.dtype != np.float32:
         raise UnsupportedError(f"a transform of {x.dtype} is not implemented")
-    rows = OPERATORS["DFT"](unsqueeze(x, axes=(-1,)), axis=-2, length=width, onesided=True)
-    parts = OPERATORS["DFT"](rows, axis=-3, length=height)
+    rows = dft(unsqueeze(x, axes=(-1,)), axis=-2, length=width, onesided=True)
+    parts = dft(rows, axis=-3, length=height)
     return squeeze(viewed_as(parts, to=np.dtype(np.complex64)), axes=(-1,))

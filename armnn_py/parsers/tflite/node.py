@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from armnn_py.errors import GraphError, UnsupportedError
-from armnn_py.graph import Quantization, Tensor, TensorInfo, constant
+from armnn_py.graph import Tensor, TensorInfo, constant
 from armnn_py.graph.operator import Rule
 from armnn_py.ops.elementwise import cast, clip, relu, tanh
-from armnn_py.ops.quantization import clipped, dequantized, quantized
+from armnn_py.ops.movement import transpose
+from armnn_py.ops.quantization import clipped, dequantized, quantized, transposed_constant
 from armnn_py.ops.shapes import reshape
 from armnn_py.parsers.tflite.flatbuffer import Table, span
 from armnn_py.parsers.tflite.schema import OperatorField
@@ -124,14 +125,5 @@ def vector(x: Tensor) -> Tensor:
     return cast(x if x.info.rank == 1 else reshape(x, shape=(-1,)), to=np.dtype(np.int64))
 
 
-def scaled_bias(bias: Tensor | None, x: Tensor, weights: Tensor) -> Tensor | None:
-    """An integer bias counts in units of the input's scale times the weights'."""
-    if bias is None or bias.dtype.kind == "f" or not x.info.quantization or not weights.info.quantization:
-        return bias
-    if bias.value is None:
-        raise UnsupportedError("an integer bias must be constant")
-    factor, scales = x.info.quantization.scales[0], weights.info.quantization.scales
-    if len(scales) not in (1, bias.value.size):
-        raise UnsupportedError("its weights' scales are not those of the output channels")
-    quantization = Quantization(tuple([factor * s for s in scales]), (0,) * len(scales), 0 if scales[1:] else None)
-    return constant(bias.value.ravel(), name=bias.name, quantization=quantization)
+def permuted(x: Tensor, order: tuple[int, ...]) -> Tensor:
+    return transpose(x, perm=order) if x.value is None else transposed_constant(x, order)

@@ -6,34 +6,44 @@ from typing import Any
 import numpy as np
 
 from armnn_py.errors import GraphError, UnsupportedError
-from armnn_py.graph import Tensor, constant
+from armnn_py.graph import Quantization, Tensor, constant
 from armnn_py.graph.dims import is_fixed
 from armnn_py.ops.elementwise import sqrt
-from armnn_py.ops.movement import slice_of, transpose
+from armnn_py.ops.movement import slice_of
 from armnn_py.ops.pooling import average_pool
-from armnn_py.ops.quantization import transposed_constant
 from armnn_py.ops.shapes import reshape
 from armnn_py.ops.statistics import lrn
-from armnn_py.parsers.tflite.node import Node, activated, builtin, scaled_bias, vector
+from armnn_py.parsers.tflite.node import Node, activated, builtin, permuted, vector
 
-_PADDINGS = ("same_upper", None)
+_SAME, _VALID = 0, 1
 
 
 def _auto_pad(padding: int) -> str | None:
-    if padding not in (0, 1):
+    if padding not in (_SAME, _VALID):
         raise GraphError(f"{padding} is not a kind of padding")
-    return _PADDINGS[padding]
+    return "same_upper" if padding == _SAME else None
 
 
-def permuted(x: Tensor, order: tuple[int, ...]) -> Tensor:
-    return transpose(x, perm=order) if x.value is None else transposed_constant(x, order)
+def _scaled_bias(bias: Tensor | None, x: Tensor, weights: Tensor) -> Tensor | None:
+    """An integer bias counts in units of the input's scale times the weights'."""
+    if bias is None or bias.dtype.kind == "f" or not x.info.quantization or not weights.info.quantization:
+        return bias
+    if bias.value is None:
+        raise UnsupportedError("an integer bias must be constant")
+    factor, scales = x.info.quantization.scales[0], weights.info.quantization.scales
+    if len(scales) not in (1, bias.value.size):
+        raise UnsupportedError("its weights' scales are not those of the output channels")
+    quantization = Quantization(tuple([factor * s for s in scales]), (0,) * len(scales), 0 if scales[1:] else None)
+    return constant(bias.value.ravel(), name=bias.name, quantization=quantization)
 
 
 def _convolution(node: Node, op: str, x: Tensor, weights: Tensor, bias: Tensor | None, **attributes: Any) -> Tensor:
     """The number of groups follows from the channels."""
-    channels, per_group = x.shape[-1], weights.shape[-1]
-    groups = channels // per_group if isinstance(channels, int) else int(weights.shape[0]) if "DEPTH" in node.op else 1
-    return node.layer(op, x, weights, scaled_bias(bias, x, weights), groups=groups, **attributes)
+    if isinstance(channels := x.shape[-1], int):
+        groups = channels // int(weights.shape[-1])
+    else:
+        groups = int(weights.shape[0]) if node.op == "DEPTHWISE_CONV_2D" else 1
+    return node.layer(op, x, weights, _scaled_bias(bias, x, weights), groups=groups, **attributes)
 
 
 @builtin("CONV_2D", "DEPTHWISE_CONV_2D", stored=True)
@@ -104,7 +114,7 @@ def _fully_connected(node: Node, x: Tensor, weights: Tensor, bias: Tensor | None
         x = reshape(x, shape=(-1, int(depth)))
     if bias and bias.rank != 1:
         bias = reshape(bias, shape=(-1,)) if bias.value is None else constant(bias.value.ravel(), name=bias.name)
-    return node.layer("MatMul", x, permuted(weights, (1, 0)), scaled_bias(bias, x, weights), activation=activation)
+    return node.layer("MatMul", x, permuted(weights, (1, 0)), _scaled_bias(bias, x, weights), activation=activation)
 
 
 @builtin("BATCH_MATMUL", stored=True)
