@@ -39,7 +39,9 @@ class Symbol:
     def __add__(self, other: Dim) -> Dim:
         if other is self:
             return self * 2
-        return self if other == 0 else _derived("+", frozenset((self, other)))
+        total = self if other == 0 else _derived("+", frozenset((self, other)))
+        total.is_size |= self.is_size and (other.is_size if isinstance(other, Symbol) else other >= 0)
+        return total
 
     def __sub__(self, other: Dim) -> Dim:
         if isinstance(other, Symbol):

@@ -31,9 +31,9 @@ def parse(source: Any, *, overridden: Collection[str] = (), signature: str | Non
 def _parse(source: Any, overridden: Collection[str], signature: str | None) -> Network:
     if isinstance(source, str | os.PathLike):
         path = Path(os.fsdecode(source))
-        return _parse_data(_contents(path), repr(str(path)), path.parent, overridden, signature)
+        return _parse_data(_contents(path), path, overridden, signature)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _parse_data(memoryview(bytes(source)), "The data given", None, overridden, signature)
+        return _parse_data(memoryview(bytes(source)), None, overridden, signature)
     if type(source).__name__ == "ModelProto":
         from armnn_py.parsers.onnx import parse_model
 
@@ -57,15 +57,14 @@ def _refuse_signature(signature: str | None) -> None:
         raise InputError(f"An ONNX model has no signatures. Leave out signature={signature!r}.")
 
 
-def _parse_data(
-    data: memoryview, title: str, folder: Path | None, overridden: Collection[str], signature: str | None
-) -> Network:
+def _parse_data(data: memoryview, path: Path | None, overridden: Collection[str], signature: str | None) -> Network:
     if data[4:8] == b"TFL3":
         from armnn_py.parsers.tflite import parse_tflite
 
         return parse_tflite(data, signature)
+    title = repr(str(path)) if path else "The data given"
     refuse_foreign(data, title)
     _refuse_signature(signature)
     from armnn_py.parsers.onnx import parse_onnx
 
-    return parse_onnx(data, title, folder, overridden)
+    return parse_onnx(data, title, path, overridden)

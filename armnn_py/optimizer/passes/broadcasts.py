@@ -37,9 +37,8 @@ def compute_before_reshape(layer: Layer, rewriter: Rewriter) -> Replacement:
     if len(variable) != 1 or not (reshaping := rewriter.sole(variable[0])) or not is_reshape(reshaping):
         return None
     x, shape = reshaping.input(0), variable[0].shape
-    if not (maker := rewriter.sole(x)) or not (
-        maker.op in ("Conv", "ConvTranspose", "MatMul") or _is_elementwise(maker)
-    ):
+    maker = rewriter.sole(x)
+    if not maker or not (maker.op in ("Conv", "ConvTranspose", "MatMul") or _is_elementwise(maker)):
         return None
     if not _is_elementwise(layer) or not x.shape or shape != layer.output.shape:
         return None

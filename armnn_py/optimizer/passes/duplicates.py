@@ -1,4 +1,7 @@
-"""Of two layers that do the same to the same tensors, the second goes. Random and unknown operators are spared."""
+"""Of two layers that do the same to the same tensors, or read the same sizes, the second goes.
+
+Random and unknown operators are spared.
+"""
 
 from collections.abc import Hashable
 
@@ -16,13 +19,7 @@ class DuplicateFinder:
         operator = operator_named(layer.op)
         if operator.random or operator.reference is None:
             return None
-        key = (
-            layer.op,
-            *map(_identity, layer.inputs),
-            *layer.attributes.items(),
-            *layer.parameters.items(),
-            *[(tensor.dtype, tensor.info.quantization) for tensor in layer.outputs],
-        )
+        key = _sizes_read(layer, rewriter) or _work_done(layer)
         try:
             first = self._seen.get(key)
         except TypeError:  # An attribute is an array.
@@ -31,6 +28,19 @@ class DuplicateFinder:
             return first.outputs
         self._seen[key] = layer
         return None
+
+
+def _work_done(layer: Layer) -> Hashable:
+    types = [(tensor.dtype, tensor.info.quantization) for tensor in layer.outputs]
+    return layer.op, *map(_identity, layer.inputs), *layer.attributes.items(), *layer.parameters.items(), *types
+
+
+def _sizes_read(layer: Layer, rewriter: Rewriter) -> Hashable:
+    """The sizes that the layer takes from a shape. It does not matter from which tensor it has them."""
+    picks = layer.op in ("Gather", "Slice") and rewriter.producer(layer.input(0), "Shape")
+    if (sizes := layer.output.followed) is None or not (picks or layer.op == "Shape"):
+        return None
+    return sizes.shape, *sizes.flat
 
 
 def _identity(tensor: Tensor | None) -> Hashable:

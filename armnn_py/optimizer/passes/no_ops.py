@@ -22,7 +22,7 @@ _WHEN_SHAPE_STAYS: dict[str, Callable[[Layer], bool]] = {
     "Pad": lambda layer: not layer.parameters and not any(layer.attributes["pads"]),
     "Resize": lambda layer: (
         not layer.parameters
-        and layer.attributes["coordinates"] != "tf_crop_and_resize"
+        and layer.attributes["coordinates"] not in ("tf_crop_and_resize", "tf_half_pixel_for_nn")
         and layer.attributes["aspect"] == "stretch"
         and set(layer.attributes["scales"] or (1,)) == {1}
     ),

@@ -23,14 +23,9 @@ def fold_pad(layer: Layer, rewriter: Rewriter) -> Replacement:
     x = pad.input(0)
     zero = x.info.quantization.zero_points[0] if x.info.quantization else 0
     margins = np.array(pad_margins(x.rank, pad.attributes["pads"], pad.attributes["axes"]))
-    if (
-        np.any(np.ravel(pad.attributes["value"]) != zero)
-        or is_per_axis(x)
-        or margins[[0, -1]].any()
-        or margins.min() < 0
-    ):
+    if np.any(np.ravel(pad.attributes["value"]) != zero) or is_per_axis(x) or 0 in x.shape:
         return None
-    if any(dim == 0 for dim in x.shape):
+    if margins[[0, -1]].any() or margins.min() < 0:
         return None
     pads = margins[1:-1].T.ravel() + (layer.attributes["pads"] or 0)
     if layer.op != "Conv" and not _pool_agrees(layer, pad, pads.reshape(2, -1).max(0).tolist(), rewriter):

@@ -22,13 +22,9 @@ def merge_projections(layer: Layer, rewriter: Rewriter) -> Replacement:
         return None
     widths = [int(product.output.shape[-1]) for product in products]
     biases = [product.optional_input(2) for product in products]
-    parts = [
-        np.asarray(b.value) if b else np.zeros(width, layer.output.dtype)
-        for b, width in zip(biases, widths, strict=True)
-    ]
-    wide = rewriter.again(
-        products[0], [products[0].input(0), _weights(products), np.hstack(parts) if any(biases) else None]
-    )
+    zeros = np.zeros(max(widths), layer.output.dtype)
+    bias = np.hstack([np.asarray(b.value) if b else zeros[:width] for b, width in zip(biases, widths, strict=True)])
+    wide = rewriter.again(products[0], [products[0].input(0), _weights(products), bias if any(biases) else None])
     pieces = split.all(wide, axis=-1, count=len(widths), sizes=tuple(widths))
     new: dict[Tensor | None, Tensor] = {}
     for product, piece in zip(products, pieces, strict=True):

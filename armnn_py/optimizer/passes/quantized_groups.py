@@ -2,6 +2,7 @@
 
     Dequantize(x), Dequantize(w) -> Conv -> Relu -> Transpose -> Quantize    becomes    Conv(x, w) -> Transpose
     DynamicQuantize -> MatMulInteger -> Cast -> Mul by both scales -> Add    becomes    DynamicMatMul
+    ConvInteger -> Add -> Cast to float32                                    becomes    Conv in float32 -> Add
 
 Layers that only move elements are put on the integer side of each conversion, which changes no value. A group is
 left alone if anything else reads one of its float results. This has to come before constant folding, which would
@@ -145,11 +146,8 @@ def _dynamic_product(sums: Tensor, scales: Tensor, rewriter: Rewriter) -> Tensor
     cast, both = rewriter.sole(sums, "Cast"), rewriter.producer(scales, "Mul")
     if not cast or not both or not (product := rewriter.sole(cast.input(0), "MatMulInteger")):
         return None
-    rounding, weights, zero = (
-        rewriter.producer(product.input(0), "DynamicQuantize"),
-        product.input(1),
-        product.optional_input(3),
-    )
+    rounding = rewriter.producer(product.input(0), "DynamicQuantize")
+    weights, zero = product.input(1), product.optional_input(3)
     if not rounding or rounding.outputs[::2] != product.inputs[::2] or rounding.outputs[1] not in both.inputs:
         return None
     scale = both.input(1 if both.input(0) is rounding.outputs[1] else 0).known

@@ -46,12 +46,8 @@ def is_reshape(layer: Layer | None) -> bool:
     if layer is None or not operator_named(layer.op).reshapes or not only_moves(layer):
         return False
     before, after = layer.input(0).shape, layer.output.shape
-    if (
-        layer.parameters
-        and len(before) == len(after) == 3
-        and before[2] == after[2]
-        and product(before) != product(after)
-    ):
+    keeps_rows = len(before) == len(after) == 3 and before[2] == after[2]
+    if layer.parameters and keeps_rows and product(before) != product(after):
         return False  # It checks that two numbers of rows agree, which `heads` relies on.
     return not is_per_axis(layer.output) and 0 not in before and 0 not in after
 

@@ -5,7 +5,8 @@
     x * 6 / 3              ->  x * 2
 
 The constant must be finite and vary only along the channels, and nothing else may read the value in between. A shift
-does not enter a padded convolution, whose padding it would miss. Half-precision weights are not rounded a second time.
+does not enter a padded convolution, whose padding it would miss. Nor does a large one enter any layer, since it may be
+the mean of inputs that differ only in their last digits. Half-precision weights are not rounded a second time.
 """
 
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from armnn_py.optimizer.passes.matching import as_line, either_way, is_real
 
 _WEIGHTED = ("Conv", "ConvTranspose", "MatMul", "LayerNorm")
 _MOST_VALUES = 1 << 23  # Of weights that are copied to be scaled. Larger ones are often shared with an embedding.
+_LARGEST_SHIFT = 256  # Once weighted. Sums that it cancels in would be rounded by more than 2e-5.
 _MODERATE = 1e12  # Scales stay within this factor of 1, so that folding one makes no weight overflow or vanish.
 
 
@@ -115,16 +117,16 @@ def fold_into_reader(layer: Layer, rewriter: Rewriter) -> Replacement:
         return None
     vector = step.shift if step.scale is None else step.scale.astype(dtype)
     assert vector is not None
-    if layer.op == "MatMul":
-        met, summed = vector[:, None], (0,)
-    else:
-        groups, summed = layer.attributes["groups"], tuple(range(1, weights.ndim))  # type: ignore[assignment]
+    met, summed = vector[:, None], (0,) if layer.op == "MatMul" else tuple(range(1, weights.ndim))
+    if layer.op == "Conv":
+        groups = layer.attributes["groups"]
         met = np.repeat(vector.reshape(groups, *[1] * (weights.ndim - 2), -1), len(weights) // groups, axis=0)
     if step.scale is not None:
         return rewriter.again(layer, [step.x, _changed(layer, 1, weights * met), bias])
-    if layer.op == "Conv" and _may_pad(layer):
+    shifts = weights * met
+    if (layer.op == "Conv" and _may_pad(layer)) or np.abs(shifts).sum(summed).max() > _LARGEST_SHIFT:
         return None
-    total = _values(layer, 2, 0) + (weights * met).sum(summed)
+    total = _values(layer, 2, 0) + shifts.sum(summed)
     return rewriter.again(layer, [step.x, layer.input(1), _changed(layer, 2, total)])
 
 

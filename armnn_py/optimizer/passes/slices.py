@@ -47,9 +47,8 @@ class SliceMerger:
         if layer.output in self._families and layer.output not in self._pieces:
             axis, outputs = self._families[layer.output]
             sizes = tuple(output.shape[axis] for output in outputs)
-            for old, new in zip(
-                outputs, split.all(layer.input(0), axis=axis, count=len(sizes), sizes=sizes), strict=True
-            ):
+            pieces = split.all(layer.input(0), axis=axis, count=len(sizes), sizes=sizes)
+            for old, new in zip(outputs, pieces, strict=True):
                 rewriter.network.label(new, old.name, old.permutation)
                 self._pieces[old] = new
         return self._pieces.get(layer.output)

@@ -29,9 +29,9 @@ from armnn_py.parsers.onnx.scope import ModelFile, Scope, opsets_of
 from armnn_py.parsers.onnx.tensors import TensorReader, declared_info
 
 
-def parse_onnx(data: memoryview, title: str, folder: Path | None, overridden: Collection[str]) -> Network:
+def parse_onnx(data: memoryview, title: str, path: Path | None, overridden: Collection[str]) -> Network:
     model, payloads = read_model(data, title)
-    return parse_model(model, overridden, TensorReader(folder, payloads))
+    return parse_model(model, overridden, TensorReader(path, payloads))
 
 
 def parse_model(model: Any, overridden: Collection[str], tensors: TensorReader | None = None) -> Network:

@@ -33,10 +33,7 @@ def _clip(
     if any(bound and bound.known is None for bound in (low, high)):
         x = maximum(x, low) if low else x
         return minimum(x, high) if high else x
-    bounds = [
-        bound.known.item() if bound and bound.known is not None else old for bound, old in ((low, min), (high, max))
-    ]
-    return clip(x, low=bounds[0], high=bounds[1])
+    return clip(x, low=scalar(low) if low else min, high=scalar(high) if high else max)
 
 
 @translates("Gelu")

@@ -97,10 +97,8 @@ def _loop(
 ) -> Any:
     def add_body(scope: Scope, *inputs: Tensor) -> Sequence[Tensor]:
         proceed, *values = _add_graph(scope, body, inputs)
-        return [
-            proceed if condition or not rounds else constant(True),
-            *values,
-        ]  # A plain count ignores the body's say.
+        is_plain_count = rounds and not condition  # It ignores the body's say.
+        return [constant(True) if is_plain_count else proceed, *values]
 
     return _add_loop(node.scope, rounds or constant(_ENDLESS), condition or constant(True), initial, add_body)
 

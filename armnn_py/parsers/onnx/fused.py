@@ -8,7 +8,7 @@ import numpy as np
 from armnn_py.errors import UnsupportedError
 from armnn_py.graph import Tensor, constant
 from armnn_py.ops.elementwise import cast, equal, gelu, swish
-from armnn_py.ops.movement import expand, gather, split
+from armnn_py.ops.movement import expand, gather
 from armnn_py.ops.normalization import layer_norm
 from armnn_py.ops.reduction import reduce_sum
 from armnn_py.ops.shapes import shape_of
@@ -29,17 +29,6 @@ def _gelu(node: Node, x: Tensor, bias: Tensor | None = None) -> Tensor:
 @translates("com.microsoft.QuickGelu")
 def _quick_gelu(node: Node, x: Tensor, *, alpha: float = 1.702) -> Tensor:
     return swish(x, alpha=alpha)
-
-
-@translates("com.microsoft.BiasSplitGelu")
-def _split_gelu(node: Node, x: Tensor, bias: Tensor) -> Tensor:
-    value, gate = split.all(x + bias, axis=-1, count=2)
-    return value * gelu(gate)
-
-
-@translates("com.microsoft.BiasAdd")
-def _bias_add(node: Node, x: Tensor, bias: Tensor, skip: Tensor) -> Tensor:
-    return x + bias + skip
 
 
 @translates("SimplifiedLayerNormalization")

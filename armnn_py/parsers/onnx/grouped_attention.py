@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py.errors import UnsupportedError
+from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Tensor, constant
 from armnn_py.ops.elementwise import equal, maximum, where
 from armnn_py.ops.linear import attention
@@ -18,23 +18,23 @@ from armnn_py.parsers.onnx.fused_attention import head_depth
 from armnn_py.parsers.onnx.node import Node, counted, padded, translates
 
 _INDEX = np.dtype(np.int64)
+_WIDEST = 1 << 20  # Channels, for each of which an index is made.
 
 
 def _rotated(x: Tensor, depth: int, cosines: Tensor, sines: Tensor, positions: Tensor, interleaved: int) -> Tensor:
     """Turn pairs of channels in each head of [batch, length, heads * depth], as many as the tables have angles."""
-    if not isinstance(pairs := size_of(cosines, 1), int):
-        raise UnsupportedError("tables whose width is open are not implemented")
-    channel = np.arange(2 * pairs)
-    angle, is_second = np.divmod(channel, 2) if interleaved else np.divmod(channel, pairs)[::-1]
-    partner = channel + (1 - 2 * is_second) * (1 if interleaved else pairs)
-    rows = unsqueeze(positions, axes=(-1,))
-    cosine, sine = (gather(gather(table, rows), angle, axis=-1) for table in (cosines, sines))
-    sine *= (2 * is_second - 1).astype(x.dtype)
-    turning, rest = split.all(
-        reshape(x, shape=(0, 0, -1, depth)), axis=3, count=2, sizes=(2 * pairs, depth - 2 * pairs)
-    )
-    turned = turning * cosine + gather(turning, partner, axis=3) * sine
-    return reshape(concat(turned, rest, axis=3), shape=(0, 0, -1))
+    pairs, width = size_of(cosines, 1), size_of(x, 2)
+    if not isinstance(pairs, int) or not isinstance(width, int):
+        raise UnsupportedError("open widths are not implemented")
+    if not 0 < 2 * pairs <= depth or width % depth or width > _WIDEST:
+        raise GraphError(f"{pairs} angles do not suit heads of {depth} in a width of {width}")
+    channel = np.arange(width) % depth
+    turns = channel < 2 * pairs
+    angle, is_second = np.divmod(channel * turns, 2) if interleaved else np.divmod(channel * turns, pairs)[::-1]
+    sign = (2 * is_second - 1) * turns
+    partner = np.arange(width) - sign * (1 if interleaved else pairs)
+    cosine, sine = (gather(gather(table, positions), angle, axis=-1) for table in (cosines, sines))
+    return x * where(turns, cosine, 1) + gather(x, partner, axis=2) * (sine * sign.astype(x.dtype))
 
 
 @translates("com.microsoft.RotaryEmbedding")

@@ -160,13 +160,12 @@ class Scope:
             try:
                 outputs = self._translate(proto, node, name, inputs)
             except UnsupportedError as refusal:
-                outputs = self._stand_in(op if domain else f"ai.onnx.{op}", node, inputs, {"unsupported": str(refusal)})
+                outputs = self._refused(node, inputs, str(refusal))
             except (GraphError, *RULE_FAULTS) as fault:
                 if not self.file.has_stand_ins:
                     raise GraphError(f"The {op} node {name!r} is malformed: {fault}") from fault
                 # A stand-in's types are guesses, so the fault may not be the file's.
-                reason = {"unsupported": f"it follows an unsupported layer ({fault})"}
-                outputs = self._stand_in(op if domain else f"ai.onnx.{op}", node, inputs, reason)
+                outputs = self._refused(node, inputs, f"it follows an unsupported layer ({fault})")
         for index, output in enumerate(node.outputs):
             if output and (index >= len(outputs) or outputs[index] is None):
                 raise GraphError(f"The {op} node {name!r} has no output {index}.")
@@ -236,6 +235,12 @@ class Scope:
         guess = TensorInfo(None, inputs[0].dtype if inputs and inputs[0] else np.float32)
         like = [(name in self.declared and declared_info(self.declared[name])) or guess for name in node.outputs]
         return self.network.add_layer(op, inputs, attributes, like=like).outputs
+
+    def _refused(self, node: Node, inputs: Sequence[Tensor | None], reason: str) -> Sequence[Tensor]:
+        """The name gets a domain, so that it is not taken for one of our own operators."""
+        return self._stand_in(
+            node.op if "." in node.op else f"ai.onnx.{node.op}", node, inputs, {"unsupported": reason}
+        )
 
     def _bound_attributes(self, proto: Any) -> dict[str, Any]:
         bound = {a.name: self.arguments.get(a.ref_attr_name) if a.ref_attr_name else a for a in proto.attribute}

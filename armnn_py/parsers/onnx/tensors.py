@@ -16,8 +16,10 @@ _NUMPY_TYPES = {
     1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 8: "object", 9: "bool",
     10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 14: "complex64", 15: "complex128",
 }  # fmt: skip
-_LISTS = {1: "float_data", 7: "int64_data", 11: "double_data", 12: "uint64_data", 13: "uint64_data"}
-_LISTS |= {14: "float_data", 15: "double_data"}
+_LISTS = {
+    1: "float_data", 7: "int64_data", 11: "double_data", 12: "uint64_data", 13: "uint64_data", 14: "float_data",
+    15: "double_data",
+}  # fmt: skip
 _STRING, _FLOAT16, _EXTERNAL = 8, 10, 1
 
 
@@ -58,8 +60,8 @@ def declared_info(declared: Any) -> TensorInfo | None:
 class TensorReader:
     """Turns one model's TensorProtos into arrays, which are views of its files where they can be."""
 
-    def __init__(self, folder: Path | None, payloads: dict[str, memoryview]) -> None:
-        self._folder, self._payloads = folder, payloads
+    def __init__(self, model_path: Path | None, payloads: dict[str, memoryview]) -> None:
+        self._model_path, self._payloads = model_path, payloads
         self._files: dict[str, memoryview] = {}
 
     def array(self, tensor: Any, main_graph: bool = False) -> Array:
@@ -99,14 +101,16 @@ class TensorReader:
         return data[offset : offset + length]
 
     def _mapped(self, location: str, name: str) -> memoryview:
-        if self._folder is None:
+        if self._model_path is None:
             raise ParseError(f"{name!r} is stored in the external file {location!r}: load the model by its path.")
+        folder = self._model_path.parent
         try:
-            path = (self._folder / location).resolve()
-            if not path.is_relative_to(self._folder.resolve()):
+            path = (folder / location).resolve()
+            # In Hugging Face's cache the model and its data are both links, into one other folder.
+            if not path.is_relative_to(folder.resolve()) and path.parent != self._model_path.resolve().parent:
                 raise ParseError(f"The external data {location!r} is outside the model's folder. Copy it there.")
             if not path.is_file():
-                raise ParseError(f"The external data {location!r} is missing: it belongs in {str(self._folder)!r}.")
+                raise ParseError(f"The external data {location!r} is missing: it belongs in {str(folder)!r}.")
             with path.open("rb") as file:
                 return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b"")
         except (OSError, RuntimeError, ValueError) as fault:

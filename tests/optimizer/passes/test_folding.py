@@ -41,6 +41,7 @@ def read_twice(x):
         "a scale before padding": ("Add Conv", lambda x: conv((x + SHIFT) * SCALE, pads=(1, 1, 1, 1)), IMAGE),
         "a shift before automatic padding": ("Add Conv", lambda x: conv(x + SHIFT, auto_pad="same_upper"), IMAGE),
         "before a product": ("MatMul", lambda x: (x * SCALE - SHIFT) @ matrix(6, 5), IMAGE),
+        "a mean that would cancel": ("Sub MatMul", lambda x: (x - 1e6) @ matrix(6, 5), noise(3, 6) + np.float32(1e6)),
         "zeros before a convolution": ("Conv", lambda x: conv(pad(x), pads=(0, 1, 1, 0)), IMAGE),
         "ones": ("Pad Conv", lambda x: conv(pad(x, value=1)), IMAGE),
         "a reflection": ("Pad Conv", lambda x: conv(pad(x, mode="reflect")), IMAGE),

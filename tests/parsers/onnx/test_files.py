@@ -70,6 +70,15 @@ def test_bad_external_data_is_refused_by_name(tmp_path, location, cause):
         armnn_py.parse(path)
 
 
+def test_a_model_and_its_data_may_both_be_links_into_one_store(tmp_path):
+    stored = with_external_weights(tmp_path / "blobs", location="weights.bin")
+    (stored.parent / "1f3a").write_bytes(WEIGHTS.tobytes())
+    (tmp_path / "snapshot").mkdir()
+    (tmp_path / "snapshot/weights.bin").symlink_to("../blobs/1f3a")
+    (path := tmp_path / "snapshot/model.onnx").symlink_to(stored)
+    np.testing.assert_allclose(run(path, X)[0], X @ WEIGHTS, atol=1e-4)
+
+
 def test_external_data_needs_a_path(tmp_path):
     with pytest.raises(ParseError, match="load the model by its path"):
         armnn_py.parse(with_external_weights(tmp_path, location="w.bin").read_bytes())

@@ -53,6 +53,7 @@ case("EyeLike", noise(3, 4), k=-1)
 case("Range", 10, -3, -4)
 case("ReduceLogSumExp", PICTURE * 100, [1, -1], keepdims=0)
 case("STFT", noise(2, 40, 1), 5, noise(16), tolerance=1e-4)
+case("STFT", noise(2, 40), 5, noise(16), tolerance=1e-4)
 case("Cast", np.array(["1e3", "-INF", "0.5"], object), to=1)
 case("Cast", np.int64([2**60 + 1, -4]), to=8)
 for equation, *shapes in [

@@ -96,6 +96,7 @@ def test_dynamically_quantised_models(tmp_path, name, feeds, fused, atol):
     layers = compare(onnx.load(tmp_path / "q.onnx"), feeds, atol)
     ops, in_float = [layer.op for layer in layers], {layer.op for layer in layers if stands_for_integers(layer)}
     assert fused in ops and "MatMulInteger" not in ops
+    assert all(layer.output.dtype == np.float32 for layer in layers if layer.op == "Conv")
     assert in_float >= {"Conv", "Recurrence"}.intersection(ops) and in_float.isdisjoint({"DynamicMatMul", "Softmax"})
 
 
