@@ -6,7 +6,8 @@ Random and unknown operators are spared.
 from collections.abc import Hashable
 
 from armnn_py.graph import Layer, Replacement, Rewriter, Tensor, operator_named
-from armnn_py.graph.inference import FOLLOW_LIMIT
+
+_SMALL = 8192  # Elements. Enough for a table with an entry for each channel.
 
 
 class DuplicateFinder:
@@ -45,6 +46,6 @@ def _sizes_read(layer: Layer, rewriter: Rewriter) -> Hashable:
 
 def _identity(tensor: Tensor | None) -> Hashable:
     """Exporters repeat small constants, so those count by value."""
-    if tensor is None or tensor.value is None or tensor.value.size > FOLLOW_LIMIT or tensor.info.is_object:
+    if tensor is None or tensor.value is None or tensor.value.size > _SMALL or tensor.info.is_object:
         return tensor
     return tensor.info, tensor.value.tobytes()

@@ -85,7 +85,7 @@ def _mat_mul(
     return (arranged(a, transA, transBatchA) @ arranged(b, transB, transBatchB)) * alpha
 
 
-def _activated(node: Node, x: Tensor, activation: str, parameters: Sequence[float | None]) -> Tensor:
+def _activated(node: Node, x: Tensor, activation: str, parameters: Sequence[Any]) -> Tensor:
     if activation not in _ACTIVATION_PARAMETERS:
         raise UnsupportedError(f"the activation {activation!r} is not implemented")
     given = zip(_ACTIVATION_PARAMETERS[activation], parameters, strict=False)

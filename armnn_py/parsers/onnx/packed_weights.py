@@ -10,6 +10,7 @@ from armnn_py.graph.layer import current_network
 from armnn_py.ops.elementwise import cast
 from armnn_py.ops.linear import mat_mul
 from armnn_py.ops.movement import gather
+from armnn_py.ops.sizes import size_of
 from armnn_py.parsers.onnx.node import Node, padded, translates
 
 _FLOAT = np.dtype(np.float32)
@@ -99,7 +100,7 @@ def _gather(
         return cast(gather(constant(steps, name=tensor.name), indices), to=scales.dtype)
 
     steps = picked(table)
-    block = np.arange(steps.shape[-1]) // block_size
+    block = np.arange(size_of(steps, -1)) // block_size
     middle = 2 ** (bits - 1) if table.dtype == np.uint8 else 0
     steps -= gather(picked(zeros), block, axis=-1) if zeros else middle
     return steps * gather(gather(scales, indices), block, axis=-1)

@@ -26,7 +26,8 @@ _PLAIN_FIELDS = {1: "f", 2: "i", 5: "g", 13: "tp"}  # By AttributeProto.Attribut
 _LIST_FIELDS = {6: "floats", 7: "ints"}
 _STRING, _TENSOR, _GRAPH, _STRINGS, _SPARSE_TENSOR = 3, 4, 5, 8, 11
 _QUANTIZED_PREFIXES = (
-    "QLinear", "QGemm", "QAttention", "MatMulInteger", "ConvInteger", "MatMulNBits", "MatMulBnb4", "DynamicQuantize",
+    "QLinear", "QGemm", "QAttention", "QEmbed", "DynamicQuantize",
+    "MatMulInteger", "ConvInteger", "MatMulNBits", "MatMulBnb4",
 )  # fmt: skip
 
 
