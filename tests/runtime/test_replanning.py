@@ -86,3 +86,52 @@ def test_a_dropped_model_needs_no_collector_to_free_its_contexts(pin):
         assert context() is None
     finally:
         gc.enable()
+
+
+def shifting_view(h, past, length):
+    part = op.Slice(h, starts=length, ends=length + 1)
+    return op.Sin(part) + op.ReduceSum(h, axes=(0,))
+
+
+def copy_that_becomes_a_view(h, past, length):
+    return op.Slice(h, starts=(0,), ends=(9,), steps=length)
+
+
+def result_that_could_now_overwrite(h, past, length):
+    return h + op.Reshape(past, shape=(-1, 1, 1))
+
+
+def beside_a_trunk(change):
+    """What `change` makes of a tensor of fixed shape is only read after a trunk, which uses all the memory it finds."""
+    network = Network()
+    x, past = network.add_input("x", TensorInfo([1, 4, WIDTH])), network.add_input("past", TensorInfo(["length"]))
+    with network.building():
+        h = op.Softmax(x, axis=1) if change is result_that_could_now_overwrite else op.Softmax(op.Squeeze(x, axes=(0,)))
+        waiting = change(h, past, op.Shape(past))
+        for weights in WEIGHTS:
+            x = x @ weights
+        network.add_output("y", op.Max(waiting, op.ReduceMin(x)))
+    return network
+
+
+@pytest.mark.parametrize("change", [shifting_view, copy_that_becomes_a_view, result_that_could_now_overwrite])
+def test_a_tensor_that_keeps_its_place_is_not_shared_in_a_new_way(change):
+    network = beside_a_trunk(change)
+    with armnn_py.Runtime() as runtime:
+        network_id = runtime.load_network(armnn_py.optimize(network, passes=False))
+        for length in (2, 1, 3):
+            x, past = noise(1, 4, WIDTH), noise(length)
+            found = runtime.enqueue_workload(network_id, {"x": x, "past": past})["y"]
+            np.testing.assert_allclose(found, network(x, past)[0], atol=1e-5)
+
+
+def test_host_memory_that_a_device_reads_stays_until_the_end_of_each_plan(gpu):
+    optimized = armnn_py.optimize(beside_a_trunk(shifting_view), ["CpuAcc", "GpuAcc"], pin={"Sin": "GpuAcc"})
+    if not (imports := [x for x in optimized.layers if (x.op, x.backend) == ("MemImport", "GpuAcc")]):
+        pytest.skip("this device shares no memory with the host")
+    with armnn_py.Runtime() as runtime:
+        loaded = runtime.network(runtime.load_network(optimized))
+        for length in (2, 1):
+            loaded.run({"x": noise(1, 4, WIDTH), "past": noise(length)})
+        for plan in loaded.plans.values():
+            assert plan.blocks[plan.handles[imports[0].input(0)].parent].last == len(plan.layers) - 1
