@@ -14,6 +14,7 @@ import numpy as np
 
 from armnn_py.errors import UnsupportedError
 from armnn_py.graph import Array, Network, Tensor, constant
+from armnn_py.graph.layer import current_network
 from armnn_py.ops.control import loop
 from armnn_py.ops.elementwise import clip, sigmoid
 from armnn_py.ops.linear import mat_mul
@@ -70,7 +71,7 @@ def _over_time(step: Step, projected: Tensor, *first: Tensor) -> list[Tensor]:
             outputs.append(unsqueeze(state[0], axes=(0,)))
         return [concat(*outputs, axis=0), *state]
     operands = [constant(0, np.int64), constant(True), *state, projected]
-    with Network().building() as body:
+    with Network().building(*current_network.get().producers[projected].sources) as body:
         time, going, *before, inputs = [body.add_input(str(i), x.info) for i, x in enumerate(operands)]
         after = step(gather(inputs, time), *before)
         body.outputs = {str(index): tensor for index, tensor in enumerate([going, *after, after[0]])}

@@ -51,9 +51,12 @@ def test_a_merged_batch_major_lstm_is_its_two_directions_side_by_side(batch):
             np.testing.assert_allclose(*model.run(x).values(), np.concatenate(parts, -1), atol=1e-5)
 
 
-def _with_int8_weights(name, kind, *others):
+_RNN = small(5, 5), small(5), variable((2, 5))
+
+
+def _with_int8_weights(name, kind, *others, shape=(2, 4)):
     weights = const(stored(np.int8, 5, 4), 0.004)
-    return [Graph([Op(name, [floats(2, 4), weights, *others], None, kind)])]
+    return [Graph([Op(name, [floats(*shape), weights, *others], None, kind)])]
 
 
 @pytest.mark.parametrize("backends", [["CpuRef"], ["CpuAcc", "CpuRef"]])
@@ -61,7 +64,8 @@ def _with_int8_weights(name, kind, *others):
     ("graphs", "in_float"),
     [
         (CASES["UNIDIRECTIONAL_SEQUENCE_LSTM-int8"].graphs, True),
-        (_with_int8_weights("RNN", options("RNN"), small(5, 5), small(5), variable((2, 5))), True),
+        (_with_int8_weights("RNN", options("RNN"), *_RNN), True),
+        (_with_int8_weights("UNIDIRECTIONAL_SEQUENCE_RNN", options("SequenceRNN"), *_RNN, shape=(2, 70, 4)), True),
         (_with_int8_weights("SVDF", options("SVDF", rank=1), small(5, 3), small(5), variable((2, 15))), True),
         (CASES["L2_NORMALIZATION-int8"].graphs, True),
         (CASES["UNIDIRECTIONAL_SEQUENCE_LSTM"].graphs, False),
