@@ -131,6 +131,10 @@ class Model:
             for network_id in self._networks():
                 self._runtime.unload_network(network_id)
 
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(f"{k}: {v}" for k, v in side.items()) for side in (self.inputs, self.outputs))
+        return f"<Model ({inputs}) -> ({outputs})>"
+
     def __enter__(self) -> Self:
         return self
 

@@ -116,3 +116,35 @@ def test_a_run_names_an_argument_of_the_wrong_kind():
         model.run(noise(1, 1, 16, 16), outputs=5)
     with pytest.raises(ArmnnError, match="'image' is None"):
         model.run(None)
+
+
+def with_a_strangers_tensor():
+    network = armnn_py.Network()
+    network.add_output("y", network.add("Relu", chain("Neg").inputs["x"]))
+    return network
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: armnn_py.TensorInfo(3), "not a list of sizes"),
+        (lambda: armnn_py.TensorInfo([1.5]), "not a list of sizes"),
+        (lambda: armnn_py.TensorInfo([1], "flaot"), "flaot"),
+        (lambda: armnn_py.Quantization(0.5, 3), "tuples of one length"),
+        (lambda: armnn_py.Network().add_input("x", [1, 2]), "a TensorInfo"),
+        (lambda: armnn_py.Network().add_input("x", armnn_py.TensorInfo([-1, 2])), "a name or None"),
+        (lambda: armnn_py.Network().add_output("y", 3), "a tensor of the network"),
+        (lambda: armnn_py.load(with_a_strangers_tensor()), "Relu layer .* uses 'x', which belongs to another network"),
+        (lambda: armnn_py.load(MODEL, {"CpuAcc", "CpuRef"}), "in order"),
+        (lambda: armnn_py.load(MODEL, fp16="no"), "True or False"),
+        (lambda: armnn_py.backend_registry.register("Mine", None), "a Backend subclass"),
+        (lambda: armnn_py.Runtime().unload_network([]), "No network"),
+    ],
+)
+def test_a_mistake_in_code_is_named(mistake, message):
+    with pytest.raises(ArmnnError, match=message):
+        mistake()
+
+
+def test_a_model_shows_its_inputs_and_outputs():
+    assert repr(armnn_py.load(chain("Neg", shape=["n"]))) == "<Model (x: float32[n]) -> (y: float32[n])>"

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any, TypeAlias
 
 from armnn_py.backends.contract import Backend
-from armnn_py.errors import ArmnnError, BackendError
+from armnn_py.errors import ArmnnError, BackendError, check_argument
 from armnn_py.plugins import installed_plugins
 
 BackendFactory: TypeAlias = Callable[[Mapping[str, Any]], Backend]
@@ -29,6 +29,8 @@ class BackendRegistry:
         return id in self._factories or id in installed_plugins()
 
     def register(self, id: str, factory: BackendFactory) -> None:
+        check_argument("id", id, isinstance(id, str), "a string")
+        check_argument("factory", factory, callable(factory), "a Backend subclass, or a function that makes a backend")
         if id in self._factories:
             raise BackendError(f"A backend named {id!r} is already registered. Known: {', '.join(self.ids())}.")
         self._factories[id] = factory

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import operator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from armnn_py.errors import GraphError
 from armnn_py.graph.dims import Shape, Symbol, is_fixed
 
 Array: TypeAlias = NDArray[Any]
@@ -22,6 +24,13 @@ class Quantization:
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
     axis: int | None = None
+
+    def __post_init__(self) -> None:
+        scales, zeros = self.scales, self.zero_points
+        if not (isinstance(scales, tuple) and isinstance(zeros, tuple) and len(scales) == len(zeros)):
+            raise GraphError(
+                f"Scales and zero points must be tuples of one length, not {scales!r:.40} and {zeros!r:.40}."
+            )
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -43,10 +52,13 @@ class TensorInfo:
         quantization: Quantization | None = None,
         container: Container | None = None,
     ) -> None:
-        if shape is not None:
-            shape = tuple([dim if type(dim) is int else _dimension(dim) for dim in shape])
+        try:
+            if shape is not None:
+                shape = tuple([dim if type(dim) is int else _dimension(dim) for dim in shape])
+            object.__setattr__(self, "dtype", np.dtype(dtype))
+        except TypeError as fault:
+            raise GraphError(f"{shape!r:.80} and {dtype!r:.80} are not a list of sizes and a type: {fault}") from fault
         object.__setattr__(self, "shape", shape)
-        object.__setattr__(self, "dtype", np.dtype(dtype))
         object.__setattr__(self, "quantization", quantization)
         object.__setattr__(self, "container", container)
 
@@ -81,4 +93,4 @@ class TensorInfo:
 def _dimension(dim: Any) -> int | Symbol:
     if dim is None or isinstance(dim, str):
         return Symbol(dim or "?")
-    return dim if isinstance(dim, Symbol) else int(dim)
+    return dim if isinstance(dim, Symbol) else operator.index(dim)

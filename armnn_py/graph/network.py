@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py.errors import ArmnnError, GraphError, RunError, UnsupportedError
+from armnn_py.errors import ArmnnError, GraphError, RunError, UnsupportedError, check_argument
 from armnn_py.graph import inference
 from armnn_py.graph.dims import inverse
 from armnn_py.graph.info import Array, TensorInfo
@@ -62,12 +62,18 @@ class Network:
             current_network.reset(token)
 
     def add_input(self, name: str, info: TensorInfo) -> Tensor:
+        check_argument("info", info, isinstance(info, TensorInfo), "a TensorInfo")
+        if any(isinstance(dim, int) and dim < 0 for dim in info.shape or ()):
+            raise GraphError(
+                f"The input {name!r} is {info}. An open dimension is a name or None, not a negative number."
+            )
         if name in self.inputs:
             raise GraphError(f"There are two inputs named {name!r}.")
         self.inputs[name] = self.named[name] = tensor = Tensor(info, name)
         return tensor
 
     def add_output(self, name: str, tensor: Tensor) -> None:
+        check_argument("An output", tensor, isinstance(tensor, Tensor), "a tensor of the network")
         self.outputs[name] = tensor
         self.label(tensor, name)
 
@@ -229,6 +235,16 @@ def _as_tensors(inputs: Sequence[Any]) -> tuple[Tensor | None, ...]:
             types = [t.dtype for t in inputs if isinstance(t, Tensor) and t.dtype != np.bool_]
             tensors[index] = constant(value, types[-1] if types and type(value) in (int, float) else None)
     return tuple(tensors)
+
+
+def check_complete(network: Network) -> None:
+    """A network that is built in code can be handed another one's tensors by mistake."""
+    own = {*network.inputs.values(), *network.producers}
+    readers = [*((layer, layer.operands) for layer in network.layers), ("An output", list(network.outputs.values()))]
+    for reader, tensors in readers:
+        for tensor in tensors:
+            if tensor.value is None and tensor not in own:
+                raise GraphError(f"{reader} uses {tensor.name or 'a tensor'!r}, which belongs to another network.")
 
 
 def children(layer: Layer) -> dict[str, Network]:

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from armnn_py.backends import DEFAULT_BACKENDS, Backend
 from armnn_py.errors import InputError, are_names, check_argument
 from armnn_py.graph import Layer, Network, Tensor
-from armnn_py.graph.network import children, walk, with_children
+from armnn_py.graph.network import check_complete, children, walk, with_children
 from armnn_py.graph.rewriting import needed_layers, with_layers
 from armnn_py.optimizer.assignment import PLANNER, Assigner, require_backends
 from armnn_py.optimizer.edges import Edge, EdgePlanner
@@ -63,6 +63,8 @@ def optimize(
     pins = not pin or (isinstance(pin, Mapping) and are_names([*pin, *pin.values()]))
     check_argument("pin", pin, pins, "{pattern: backend}")
     check_argument("keep", keep, are_names(keep), "a list of tensor names")
+    check_argument("fp16", fp16, fp16 in (True, False), "True or False")
+    check_complete(network)
     available = select_backends(backends, backend_options or {})
     assigner = Assigner(available, pin or {})
 

@@ -12,7 +12,9 @@ BackendOptions: TypeAlias = Mapping[str, Mapping[str, Any]]
 
 def select_backends(ids: Sequence[str] | str, options: BackendOptions) -> dict[str, Backend]:
     """The listed backends that work here, in order. Each of the others gives a warning."""
-    check_argument("backends", ids, are_names(ids), "a list of backend ids")
+    check_argument(
+        "backends", ids, are_names(ids) and not isinstance(ids, set | frozenset), "a list of backend ids, in order"
+    )
     nested = isinstance(options, Mapping) and all(isinstance(each, Mapping) for each in options.values())
     check_argument("backend_options", options, nested, "{backend: {option: value}}")
     backends, faults = {}, []

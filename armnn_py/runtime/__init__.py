@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
 from armnn_py.errors import InputError
@@ -35,7 +35,7 @@ class Runtime:
         return network_id
 
     def network(self, network_id: int) -> LoadedNetwork:
-        if (network := self.networks.get(network_id)) is None:
+        if not isinstance(network_id, Hashable) or (network := self.networks.get(network_id)) is None:
             raise InputError(f"No network with the id {network_id!r} is loaded. Loaded: {list(self.networks)}.")
         return network
 
