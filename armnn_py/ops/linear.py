@@ -57,7 +57,7 @@ def _attention_shape(
     query: Shape, key: Shape, value: Shape, *masks: Shape | None, heads: int, key_heads: int, **_: object
 ) -> Shape:
     q, k, v = head_shape(query, heads), head_shape(key, key_heads), head_shape(value, key_heads)
-    if heads % key_heads:
+    if min(heads, key_heads) < 1 or heads % key_heads:
         raise GraphError(f"{heads} heads cannot share {key_heads} keys")
     agree(q[3], k[3], "the depths of queries and keys")
     if None in masks or len(masks) > 2:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py.errors import UnsupportedError
+from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Array, Tensor, constant
 from armnn_py.graph.layer import current_network
 from armnn_py.ops.elementwise import cast
@@ -43,6 +43,13 @@ def _unpacked(rows: Array, bits: int) -> Array:
     return np.stack([rows >> shift & 2**bits - 1 for shift in range(0, 8, bits)], -1).reshape(len(rows), -1)
 
 
+def _block_of(count: int, block_size: int) -> Array:
+    """The block that each of `count` weights is in."""
+    if block_size < 1:
+        raise GraphError(f"block_size is {block_size}")
+    return np.arange(count) // block_size
+
+
 @translates("com.microsoft.MatMulNBits")
 def _mat_mul_n_bits(
     node: Node, a: Tensor, *inputs: Any, K: int, N: int, block_size: int, bits: int = 4, accuracy_level: int = 0
@@ -74,7 +81,7 @@ def _mat_mul_codes(
 ) -> Tensor:
     """Here the highest bits come first, and blocks run on from one row into the next."""
     codes = _unpacked(_stored(packed).reshape(-1, 1), 4)[:, ::-1].ravel()[: N * K]
-    weights = (_CODES[quant_type][codes] * _stored(scales).ravel()[np.arange(len(codes)) // block_size]).reshape(N, K)
+    weights = (_CODES[quant_type][codes] * _stored(scales).ravel()[_block_of(len(codes), block_size)]).reshape(N, K)
     return mat_mul(a, constant(weights.T if transB else weights, name=packed.name))
 
 
@@ -100,7 +107,7 @@ def _gather(
         return cast(gather(constant(steps, name=tensor.name), indices), to=scales.dtype)
 
     steps = picked(table)
-    block = np.arange(size_of(steps, -1)) // block_size
+    block = _block_of(size_of(steps, -1), block_size)
     middle = 2 ** (bits - 1) if table.dtype == np.uint8 else 0
     steps -= gather(picked(zeros), block, axis=-1) if zeros else middle
     return steps * gather(gather(scales, indices), block, axis=-1)

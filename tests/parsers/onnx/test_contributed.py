@@ -111,3 +111,10 @@ def test_tokens_outside_the_cache_are_an_error(totals):
 def test_an_option_that_is_not_implemented_is_refused(option):
     with pytest.raises(UnsupportedError, match="not implemented"):
         run(*contributed("GroupQueryAttention", grouped(1, 3, [4]), **HEADS, **option))
+
+
+def test_sizes_below_one_are_errors():
+    with pytest.raises(ArmnnError, match="-2 heads"):
+        run(*contributed("MultiHeadAttention", [X, X, X], num_heads=-2))
+    with pytest.raises(ArmnnError, match="block_size is 0"):
+        run(*contributed("GatherBlockQuantized", [BYTES, TOKENS, noise(16, 3)], constants=[0, 2], block_size=0))
