@@ -19,15 +19,17 @@ from armnn_py.runtime.planning import SegmentPlanner
 from armnn_py.runtime.resources import Resources
 
 PLANS_PER_SEGMENT = 32
+PLANNED_LAYERS_PER_INNER_SEGMENT = 8192  # A loop may need a plan for each round, and the same ones in every run.
 
 Values: TypeAlias = dict[Tensor, Any]
 Targets: TypeAlias = Mapping[Tensor, Array] | None
 
 
 class SegmentRunner:
-    def __init__(self, segment: Segment, resources: Resources, contexts: ContextPool, name: str) -> None:
+    def __init__(self, segment: Segment, resources: Resources, contexts: ContextPool, name: str, inner: bool) -> None:
         self.reads, self._contexts, self._name = segment.inputs, contexts, name
         self._segment, self._planner = segment, SegmentPlanner(segment, resources)
+        self._capacity = max(PLANS_PER_SEGMENT, inner * PLANNED_LAYERS_PER_INNER_SEGMENT // len(segment.layers))
         self._deciding = self._planner.sizer.deciding_inputs
 
     def plan(self, context: ExecutionContext, values: Values) -> Plan:
@@ -37,7 +39,7 @@ class SegmentRunner:
         if plan is None:
             started = time.monotonic_ns()
             plan = self._planner.plan(context, values)
-            if len(plans) >= PLANS_PER_SEGMENT:
+            if len(plans) >= self._capacity:
                 context.provided.discard(plans.pop(next(iter(plans))).number)
             size = sum(arena.size for arena in plan.arenas.values())
             context.events.emit("plan", self._name, context.number, size=size, plan=plan.number, start=started)
@@ -76,16 +78,21 @@ class EagerRunner:
 
 class NetworkRunner:
     def __init__(
-        self, network: Network, stages: Mapping[Network, Sequence[Stage]], resources: Resources, contexts: ContextPool
+        self,
+        network: Network,
+        stages: Mapping[Network, Sequence[Stage]],
+        resources: Resources,
+        contexts: ContextPool,
+        inner: bool = False,
     ) -> None:
         self._inputs, self._outputs = list(network.inputs.values()), list(network.outputs.values())
         self.stages: list[SegmentRunner | EagerRunner] = []
         for stage in stages[network]:
             if isinstance(stage, Segment):
-                self.stages.append(SegmentRunner(stage, resources, contexts, network.name))
+                self.stages.append(SegmentRunner(stage, resources, contexts, network.name, inner))
             else:
-                inner = {k: NetworkRunner(child, stages, resources, contexts) for k, child in children(stage).items()}
-                self.stages.append(EagerRunner(stage, resources, inner))
+                runners = {k: NetworkRunner(v, stages, resources, contexts, True) for k, v in children(stage).items()}
+                self.stages.append(EagerRunner(stage, resources, runners))
         last_reader = {tensor: stage for stage in self.stages[:-1] for tensor in stage.reads}
         for tensor in (*self._outputs, *(self.stages[-1].reads if self.stages else ())):
             last_reader.pop(tensor, None)

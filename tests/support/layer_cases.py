@@ -271,6 +271,8 @@ layer("cropping", "Pad", (4, 9), pads=(-1, 2, 1, -3))
 for mode in ("reflect", "edge", "symmetric", "wrap"):
     layer(mode, "Pad", (2, 5, 6, 3), pads=(2, 3, 1, 4), axes=(1, 2), mode=mode, rare=mode != "reflect")
 layer("stretch", "Expand", (3, 1, 5), shape=(2, 3, 4, 1))
+layer("each-axis", "Tile", (3, 1, 5), repeats=(2, 3, 4))
+layer("pixels", "Tile", (1, 4, 1, 19), repeats=(1, 1, 2, 1))
 layer("last-axis", "Expand", (3, 1), shape=(3, 19))
 case("embedding", "Gather", lambda ids: op.Gather(noise(11, 19), ids), np.array([[0, 10, -1], [3, 3, -11]]))
 layer("shuffle", "Gather", (2, 3, 5, 18), constants=[np.arange(18).reshape(2, 9).T.ravel()], axis=3)

@@ -8,7 +8,7 @@ import numpy as np
 from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.handles import around, broadcast_strides, handle_on, scratch_tensor
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import AccWorkload, implements
+from armnn_py.backends.cpu_acc.table import MAX_RANK, AccWorkload, implements
 from armnn_py.graph import Layer
 from armnn_py.memory import TensorHandle
 from armnn_py.ops.movement import pad_margins, slice_ranges
@@ -65,6 +65,23 @@ class Expand(Mover):
     def bind(self, binding: Binding) -> Steps:
         x, out = binding.inputs[0], binding.output
         return [self.copy(x, 0, broadcast_strides(x, len(out.shape)), out)]
+
+
+@implements("Tile")
+class Tile(Mover):
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        if (layer.output.info.rank or MAX_RANK) > MAX_RANK // 2:
+            return f"Tile is implemented for a known rank of 1 to {MAX_RANK // 2}"
+        return super().refusal(layer)
+
+    def bind(self, binding: Binding) -> Steps:
+        """Each axis of the output is split in two, of which the outer has the stride 0 in the input."""
+        x, out, box = binding.inputs[0], binding.output, []
+        for size, total, stride, out_stride in zip(x.shape, out.shape, x.strides, out.strides, strict=True):
+            box += [(total // size, 0, out_stride * size), (size, stride, out_stride)]
+        shape, strides, out_strides = zip(*box, strict=True)
+        return [self.kernels.movement.Copy(x, 0, strides, out, 0, out_strides, shape)]
 
 
 @implements("Slice")

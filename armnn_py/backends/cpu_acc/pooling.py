@@ -1,13 +1,15 @@
 """Pooling, in float32 and on quantised bytes."""
 
 from armnn_py.backends.contract import Binding, Steps
-from armnn_py.backends.cpu_acc.handles import around, reshaped
+from armnn_py.backends.cpu_acc.handles import around, reshaped, scratch_tensor
 from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.backends.cpu_acc.table import AccWorkload, byte_refusal, float_refusal, implements
 from armnn_py.graph import Layer
 from armnn_py.graph.dims import axis_indices
 from armnn_py.ops.integer import scale_and_zero
 from armnn_py.ops.window import Window, sliding_window
+
+_FEWEST_CHANNELS = 8  # The pool's vectors run along them.
 
 
 def _window_refusal(layer: Layer) -> str | None:
@@ -69,6 +71,19 @@ class IntegerMean(IntegerPool):
         x = binding.inputs[0]
         axes = axis_indices(binding.attributes["axes"], len(x.shape))
         outer, length, inner = around(x.shape, min(axes), max(axes))
+        if inner < _FEWEST_CHANNELS:
+            return self._along_rows(binding, outer, length, inner)
         rows, means = reshaped(x, (outer, length, inner)), reshaped(binding.output, (outer, inner))
         window = Window((length,), (1,), (1,), (0,), (0,), (1,))
         return [self.kernels.int_reduction.Pool(rows, rows.shape, means, window, *self._numbers, False)]
+
+    def _along_rows(self, binding: Binding, outer: int, length: int, inner: int) -> Steps:
+        """As in a LayerNorm. The steps from the zero point are summed as floats."""
+        ((zero, output_zero), multiplier), x, convert = (
+            self._numbers,
+            binding.inputs[0],
+            self.kernels.int_elementwise.Convert,
+        )
+        steps, sums = scratch_tensor(binding, x.shape), scratch_tensor(binding, binding.output.shape)
+        total = self.kernels.reduction.Reduce(steps, sums, "sum", outer, length, inner, 1)
+        return [convert(x, steps, 1, zero), total, convert(sums, binding.output, length / multiplier, output_zero)]

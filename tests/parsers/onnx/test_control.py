@@ -5,6 +5,7 @@ import pytest
 from support.graphs import noise
 from support.onnx_models import assert_like_onnxruntime, model_of, run
 
+import armnn_py
 from armnn_py.errors import ArmnnError, RunError
 
 BRANCHES = """y = If(c) <
@@ -107,3 +108,22 @@ def test_layers_follow_a_count_that_depends_on_the_data():
         r = Relu(x)  found = NonZero(r)  places = Transpose(found)  picked = GatherND(x, places)  y = Sqrt(picked)
     }""")
     assert_like_onnxruntime(model, *[{"x": x} for x in (noise(3, 4), -abs(noise(3, 4)), abs(noise(3, 4)))])
+
+
+def test_a_loop_that_slices_at_its_counter_plans_nothing_in_its_second_run():
+    model = model_of(
+        """g (int64 m, float[n] x) => (float[?, 1] y) {
+        y = Loop(m, "") <body = b (int64 i, bool go) => (bool on, float[1] s) {
+            on = Identity(go)  at = Unsqueeze(i, axes)  rest = Slice(x, at, end)  s = ReduceSum(rest)
+        }>
+    }""",
+        axes=np.array([0]),
+        end=np.array([999]),
+    )
+    feeds = {"m": 100, "x": noise(100)}
+    with armnn_py.load(model) as loaded:
+        loaded.run(feeds)
+        with loaded.record() as events:
+            sums = loaded.run(feeds)["y"]
+    np.testing.assert_allclose(sums[::-1, 0], feeds["x"][::-1].cumsum(), atol=1e-4)
+    assert "plan" not in {event.kind for event in events}
