@@ -10,6 +10,7 @@ from armnn_py.graph import Array
 from armnn_py.memory.handles import TensorHandle
 
 SMALLEST_RECYCLED = 128 << 10  # Bytes. From here on, the C library takes fresh pages from the system.
+_GROWTH = 1.125  # The most that counts as a little, and the room that a new block has for it.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -20,23 +21,27 @@ class _Loan:
 
 
 class ResultMemory:
-    """For one large output. Touching fresh pages takes several times as long as filling them, so the memory of a
-    result is used again once the caller has dropped it. A loop has two in use: the last, and the one being made.
+    """For one large output, if it grows a little with each run, as a decoder's cache does.
+
+    The C library then takes fresh pages every time, and touching those costs several times what filling them does.
+    So the memory of such a result is used again once the caller has dropped it. A loop has two in use: the last
+    result, and the one being made. Nothing is kept for any other output.
     """
 
     def __init__(self) -> None:
         self._loans: deque[_Loan] = deque(maxlen=2)
+        self._last_size = 0
 
     def array_for(self, handle: TensorHandle) -> Array:
-        size = handle.nbytes
+        last, size = self._last_size, handle.nbytes
+        self._last_size = size
+        if not last < size <= last * _GROWTH:
+            self.release()
+            return np.empty(handle.shape, handle.dtype)
         free = next((loan for loan in self._loans if loan.root() is None), None)
         if free:
             self._loans.remove(free)
-        if free and size <= free.block.size <= 2 * size:
-            block = free.block
-        else:
-            grows = free is not None and size > free.block.size  # As a decoder's cache does, at every step.
-            block = np.empty(size + size // 8 * grows, np.uint8)
+        block = free.block if free and size <= free.block.size else np.empty(int(size * _GROWTH), np.uint8)
         # NumPy points views straight at the array that owns the memory, unless something else stands between.
         root = np.frombuffer(block.data, handle.dtype, handle.size)
         self._loans.append(_Loan(block, weakref.ref(root)))

@@ -20,7 +20,7 @@ def address(array):
 
 @pytest.mark.parametrize("hold", [lambda y: y, lambda y: y[1:].T[::2], memoryview, np.from_dlpack, lambda y: y.flat])
 def test_a_large_result_is_never_overwritten_while_anything_refers_to_it(model, hold):
-    inputs = [noise(SIZE, 2, seed=seed) for seed in range(6)]
+    inputs = [noise(SIZE + seed, 2, seed=seed) for seed in range(6)]
     held = [hold(model.run(x)["y0"]) for x in inputs]
     for x, kept in zip(inputs, held, strict=True):
         np.testing.assert_array_equal(np.array(kept), np.array(hold(-x)))
@@ -37,7 +37,12 @@ def test_a_growing_result_that_is_fed_back_alternates_between_two_blocks(model):
     assert len(set(places[4:])) == 2
 
 
+def test_nothing_is_kept_of_a_result_that_does_not_grow(model):
+    assert all(model.run(noise(size, 2))["y0"].base is None for size in (SIZE, SIZE, SIZE - 1, 2 * SIZE))
+
+
 def test_a_result_outlives_its_model(model):
+    model.run(noise(SIZE - 1, 2))
     y = model.run(x := noise(SIZE, 2))["y0"]
     model.close()
     np.testing.assert_array_equal(y, -x)
