@@ -28,6 +28,24 @@ class Block:
         return self.offset >= 0
 
 
+def _rivals(blocks: Sequence[Block]) -> dict[Block, list[Block]]:
+    """For each block without a place, those whose lives overlap its own. They come in the order of their `first`."""
+    rivals: dict[Block, list[Block]] = {}
+    earlier: list[Block] = []
+    waiting: list[Block] = []
+    for block in blocks:
+        if waiting:
+            waiting = [other for other in waiting if other.last >= block.first]
+            for other in waiting:
+                rivals[other].append(block)
+        if block.offset < 0:
+            earlier = [other for other in earlier if other.last >= block.first]
+            rivals[block] = list(earlier)
+            waiting.append(block)
+        earlier.append(block)
+    return rivals
+
+
 class ArenaLayout:
     """Gives an offset to each block that has none.
 
@@ -39,16 +57,9 @@ class ArenaLayout:
         self.size = max([block.offset + block.size + _SPACING for block in blocks if block.offset >= 0], default=0)
         self._alignment, self._limit = alignment, limit and limit - limit % alignment
         self._upcoming, self._live = self.blocks[::-1], list[Block]()
-        rivals: dict[Block, list[Block]] = {}
-        live: list[Block] = []
-        for block in self.blocks:
-            rivals[block] = live = [other for other in live if other.last >= block.first]
-            for other in live:
-                rivals[other].append(block)
-            live = [*live, block]
-        for block in sorted(self.blocks, key=attrgetter("size"), reverse=True):
-            if block.offset < 0:
-                self._place(block, rivals[block])
+        rivals = _rivals(self.blocks)
+        for block in sorted(rivals, key=attrgetter("size"), reverse=True):
+            self._place(block, rivals[block])
 
     def add_scratch(self, size: int, layer: int) -> Block:
         """Fit in a block that lives for one layer. Layers must ask in order."""

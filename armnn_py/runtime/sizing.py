@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,6 +46,8 @@ class Sizer:
     def __init__(self, segment: Segment, constants: Collection[Tensor]) -> None:
         self._inputs = segment.inputs
         self._operands = {layer: layer.operands for layer in segment.layers}
+        kinds: dict[Hashable, int] = {}
+        self._kinds = {layer: kinds.setdefault(_kind(layer), len(kinds)) for layer in segment.layers}
         self._blank = Sizes({t: t.info.shape for read in self._operands.values() for t in read if t in constants})
         read = {tensor for layer in segment.layers for tensor in planning_reads(layer)}
         self.deciding_inputs = [tensor for tensor in segment.inputs if tensor in read]
@@ -59,19 +61,32 @@ class Sizer:
             sizes.set_shape(tensor, inputs[tensor].shape)
         for tensor in self.deciding_inputs:
             sizes.set_value(tensor, inputs[tensor].copy())
+        answers: dict[Hashable, list[Any]] = {}
         for layer, operands in self._operands.items():
             if earlier is None or not sizes.changed.isdisjoint(operands):
-                _size_layer(layer, sizes)
+                sizes.attributes[layer] = attributes = attributes_with(layer, sizes.values)
+                given = [tensor and sizes.shapes[tensor] for tensor in layer.inputs]
+                question = (self._kinds[layer], *given, *map(attributes.get, layer.parameters))
+                if question not in answers:
+                    answers[question] = _output_shapes(layer, given, attributes)
+                for tensor, shape in zip(layer.outputs, answers[question], strict=True):
+                    sizes.set_shape(tensor, shape)
+                if layer.backend == PLANNER:
+                    _compute(layer, given, attributes, sizes)
         return sizes
 
 
-def _size_layer(layer: Layer, sizes: Sizes) -> None:
-    sizes.attributes[layer] = attributes = attributes_with(layer, sizes.values)
-    given: list[Any] = [tensor and sizes.shapes[tensor] for tensor in layer.inputs]
-    for tensor, shape in zip(layer.outputs, _output_shapes(layer, given, attributes), strict=True):
-        sizes.set_shape(tensor, shape)
-    if layer.backend != PLANNER:
-        return
+def _kind(layer: Layer) -> Hashable:
+    """Equal for layers whose shape rules say the same of the same shapes, as in a transformer's repeated blocks."""
+    kind = layer.op, *layer.attributes.items(), *layer.parameters
+    try:
+        hash(kind)
+    except TypeError:  # An attribute is an array.
+        return layer
+    return kind if operator_named(layer.op).shape else layer
+
+
+def _compute(layer: Layer, given: list[Any], attributes: Mapping[str, Any], sizes: Sizes) -> None:
     if layer.op == "Shape":
         results = [np.array(given[0][attributes["start"] : attributes["end"]], np.int64)]
     else:
