@@ -79,11 +79,9 @@ class IntegerMean(IntegerPool):
 
     def _along_rows(self, binding: Binding, outer: int, length: int, inner: int) -> Steps:
         """As in a LayerNorm. The steps from the zero point are summed as floats."""
-        ((zero, output_zero), multiplier), x, convert = (
-            self._numbers,
-            binding.inputs[0],
-            self.kernels.int_elementwise.Convert,
-        )
+        (zero, output_zero), multiplier = self._numbers
+        assert multiplier is not None
+        x, convert = binding.inputs[0], self.kernels.int_elementwise.Convert
         steps, sums = scratch_tensor(binding, x.shape), scratch_tensor(binding, binding.output.shape)
         total = self.kernels.reduction.Reduce(steps, sums, "sum", outer, length, inner, 1)
         return [convert(x, steps, 1, zero), total, convert(sums, binding.output, length / multiplier, output_zero)]

@@ -50,6 +50,17 @@ class Expand(Mover):
         commands.copy(View.of(binding.inputs[0]), View.of(binding.output))
 
 
+@runs("Tile")
+class Tile(Mover):
+    def record(self, commands: Commands, binding: Binding) -> None:
+        """Each axis is split in two, and the input is broadcast along the outer."""
+        x, counts = View.of(binding.inputs[0]), binding.attributes["repeats"]
+        once = commands.shaped(x, *[n for size in x.shape for n in (1, size)])
+        y = View.of(binding.output).reshaped([n for pair in zip(counts, x.shape, strict=True) for n in pair])
+        assert y is not None  # Strides can always split an axis.
+        commands.copy(once, y)
+
+
 @runs("Slice")
 class Slice(Mover):
     takes_views = True
