@@ -22,7 +22,7 @@ from armnn_py.ops.chain import Chain, Instruction
 INPUT_LIMIT = 6  # An epilogue's own result counts as one.
 INSTRUCTION_LIMIT = 16
 
-_TAKE_EPILOGUES = ("Conv", "ConvTranspose", "MatMul", "DynamicMatMul")
+_TAKE_EPILOGUES = ("Conv", "ConvTranspose", "MatMul", "DynamicMatMul", "BlockMatMul")
 
 
 def fuse_elementwise(network: Network, accepts: Callable[[Layer], bool]) -> Network:

@@ -5,6 +5,7 @@ from armnn_py.ops import (  # noqa: F401
     algebra,
     arrangement,
     bits,
+    blocks,
     bottleneck,
     chain,
     containers,

@@ -2,7 +2,7 @@
 
 from armnn_py._ext.layout cimport Epilogue, Sliding, sliding
 from armnn_py._ext.step cimport Operand, Step, address, floats
-from simd cimport even_size, round_up, share
+from simd cimport bit_field, even_size, lane_sum, round_up, share
 
 from array import array
 
@@ -64,6 +64,11 @@ cdef class Product(Step):
         self.column_blocks = pieces(self.columns, self.block_columns)
         self.tasks = self.batches.shape[0] * self.row_blocks * self.column_blocks
 
+    cdef void take_panels(self, Tiles* t, const float* panels, Py_ssize_t column, int worker) noexcept nogil:
+        """Point `t` at the group of panels from `column` on, and at the weights that come next."""
+        t.panels = panels + column * self.depth
+        t.upcoming = <const char*>(panels + (column + t.columns) % self.columns * self.depth)
+
     cdef void multiply(self, Tiles* t, const float* a, Py_ssize_t row, Py_ssize_t rows, int worker) noexcept nogil:
         multiply_matrix(t, a + row * self.a.pitch, self.a.pitch, rows)
 
@@ -82,12 +87,11 @@ cdef class Product(Step):
         t.runs, t.depth = self.runs, self.depth // self.runs
         t.out_pitch, t.residual_pitch = self.out.pitch, self.epilogue.residual.pitch
         t.clamps, t.low, t.high = self.epilogue.clamps, self.epilogue.low, self.epilogue.high
-        if self.columns > self.group and self.rows > 3:
-            t.pace = pace_for(bottom - top)
+        cdef Py_ssize_t pace = pace_for(bottom - top) if self.columns > self.group and self.rows > 3 else 0
         while column < end:
             out_column, t.columns = batch[3] + column, min(self.group, end - column)
-            t.panels = panels + column * self.depth
-            t.upcoming = <const char*>(panels + (column + t.columns) % self.columns * self.depth)
+            t.pace = pace
+            self.take_panels(&t, panels, column, worker)
             t.out = floats(self.out) + out_row * t.out_pitch + out_column
             if self.bias.base:
                 t.bias = floats(self.bias) + out_column
@@ -104,6 +108,9 @@ cdef class Product(Step):
                 row += rows
             column += t.columns
         return 0
+
+
+include "block_product.pxi"
 
 
 cdef class Convolution(Product):

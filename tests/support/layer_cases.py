@@ -13,6 +13,7 @@ from support.graphs import arrays_for, assert_same, filters, matrix, network_of,
 import armnn_py
 from armnn_py import TensorInfo
 from armnn_py.graph import Symbol
+from armnn_py.ops.blocks import in_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +112,24 @@ for rows, depth, columns in [(1, 1, 1), (1, 301, 133), (2, 64, 48), (7, 33, 17),
     size = f"{rows}x{depth}x{columns}"
     layer(size, "MatMul", (rows, depth), constants=(matrix(depth, columns), noise(columns)))
     layer(f"{size}-both-inputs", "MatMul", (rows, depth), matrix(depth, columns))
+
+
+def blocks(shape, columns, bits, block, finish=lambda y: y, *others, **traits):
+    count, numbers = -(-shape[-1] // block), np.random.default_rng(columns)
+    codes = numbers.integers(0, 256, (columns, count, block * bits // 8), np.uint8)
+    weights = in_blocks(codes, noise(columns, count) / 2**bits, numbers.integers(0, 2**bits, (columns, count)))
+
+    def build(x, *more):
+        return finish(op.BlockMatMul(x, weights, noise(columns), depth=shape[-1], bits=bits, block=block), *more)
+
+    case(f"{'x'.join(map(str, shape))}x{columns}-{bits}-bits", "BlockMatMul", build, shape, *others, **traits)
+
+
+blocks((1, 96), 1031, 4, 32)
+blocks((2, 1, 48), 37, 8, 4, lambda y, r: op.Relu(y + r), (2, 1, 37), fuses=True)
+blocks((3, 16), 5, 8, 16)
+blocks((2, 33, 640), 83, 4, 128, lambda y, r: op.Gelu(y) * r, (2, 33, 83), fuses=True)
+blocks((3, 40), 9, 2, 16)
 layer("strided-weights", "MatMul", (2, 5, 21), constants=[filters(19, 21).T])
 layer("batched", "MatMul", (2, 3, 7, 9), (2, 3, 9, 18))
 layer("broadcast-batches", "MatMul", (2, 1, 5, 6), (3, 6, 7))

@@ -1,6 +1,7 @@
 """Matrix products, and the packing of weights into panels."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from armnn_py.backends.contract import Binding, Steps
 from armnn_py.backends.cpu_acc.chains import prepare_epilogue
 from armnn_py.backends.cpu_acc.handles import handle_on, reshaped
 from armnn_py.backends.cpu_acc.kernels import Kernels
-from armnn_py.backends.cpu_acc.table import AccWorkload, implements
+from armnn_py.backends.cpu_acc.table import AccWorkload, float_refusal, implements
 from armnn_py.graph import Array, Layer
 from armnn_py.memory import TensorHandle
 from armnn_py.memory.pages import allocate_array
@@ -85,3 +86,27 @@ class MatMul(ProductWorkload):
             batches[:, 2] = np.arange(len(batches)) * rows
         operands = a, panels, binding.input(2), out, self.epilogue.bind(binding)
         return [*packing, self.kernels.product.Product(*operands, batches, rows, depth, columns, binding.threads)]
+
+
+@implements("BlockMatMul")
+class BlockMatMul(ProductWorkload):
+    kernel = "matrix tiles on packed blocks"
+
+    @classmethod
+    def refusal(cls, layer: Layer) -> str | None:
+        attributes = layer.attributes
+        if attributes["bits"] not in (4, 8) or attributes["depth"] % attributes["block"]:
+            return "it is implemented for whole blocks of 4 or 8 bits"
+        if layer.input(1).value is None or layer.input(1).dtype != np.uint32:
+            return "its weights must be a constant of uint32"
+        return float_refusal(replace(layer, inputs=(layer.inputs[0], *layer.inputs[2:])))
+
+    def __init__(self, layer: Layer, kernels: Kernels) -> None:
+        super().__init__(layer, kernels)
+        self.keep_panels(np.asarray(layer.input(1).value).view(np.float32)[None])
+
+    def bind(self, binding: Binding) -> Steps:
+        a, out, attributes = binding.inputs[0], binding.output, binding.attributes
+        operands = a, self._panels, binding.input(2), out, self.epilogue.bind(binding), ONE_BATCH
+        sizes = math.prod(a.shape[:-1]), a.shape[-1], out.shape[-1], attributes["bits"], attributes["block"]
+        return [self.kernels.product.BlockProduct(*operands, *sizes, binding.threads, binding.scratch)]

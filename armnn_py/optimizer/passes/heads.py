@@ -14,7 +14,7 @@ from armnn_py.ops.movement import concat, slice_of
 from armnn_py.ops.shapes import reshape
 from armnn_py.optimizer.passes.matching import either_way
 
-_PRODUCTS = ("MatMul", "DynamicMatMul")
+_PRODUCTS = ("MatMul", "DynamicMatMul", "BlockMatMul")
 
 
 class HeadCounter:

@@ -7,6 +7,7 @@ import numpy as np
 from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Array, Tensor, constant
 from armnn_py.graph.layer import current_network
+from armnn_py.ops.blocks import block_mat_mul, in_blocks, small_numbers
 from armnn_py.ops.elementwise import cast
 from armnn_py.ops.linear import mat_mul
 from armnn_py.ops.movement import gather
@@ -35,12 +36,8 @@ def _stored(tensor: Tensor) -> Array:
 
 
 def _unpacked(rows: Array, bits: int) -> Array:
-    """Rows of bytes as rows of the small numbers in them, lowest bits first. Other types are not packed."""
-    if rows.dtype != np.uint8:
-        return rows
-    if bits not in (2, 4, 8):
-        raise UnsupportedError(f"weights of {bits} bits are not implemented")
-    return np.stack([rows >> shift & 2**bits - 1 for shift in range(0, 8, bits)], -1).reshape(len(rows), -1)
+    """Types other than uint8 are not packed."""
+    return small_numbers(rows, bits) if rows.dtype == np.uint8 else rows
 
 
 def _block_of(count: int, block_size: int) -> Array:
@@ -54,15 +51,14 @@ def _block_of(count: int, block_size: int) -> Array:
 def _mat_mul_n_bits(
     node: Node, a: Tensor, *inputs: Any, K: int, N: int, block_size: int, bits: int = 4, accuracy_level: int = 0
 ) -> Tensor:
-    """The weights become float32 once. `accuracy_level` only permits less precision."""
+    """`accuracy_level` only permits less precision."""
     packed, scales, zeros, groups, bias = padded(inputs, 5)
     if groups:
         raise UnsupportedError("group indices are not implemented")
     blocks = -(-K // block_size)
-    weights = _unpacked(_stored(packed).reshape(N, -1), bits).reshape(N, blocks, block_size).astype(_FLOAT)
-    weights -= _unpacked(_stored(zeros).reshape(N, -1), bits)[:, :blocks, None] if zeros else 2 ** (bits - 1)
-    weights *= _stored(scales).reshape(N, blocks, 1)
-    return mat_mul(a, constant(weights.reshape(N, -1)[:, :K].T, name=packed.name), bias)
+    middles = _unpacked(_stored(zeros).reshape(N, -1), bits)[:, :blocks] if zeros else np.array(2 ** (bits - 1))
+    weights = in_blocks(_stored(packed).reshape(N, blocks, -1), _stored(scales).reshape(N, blocks), middles)
+    return block_mat_mul(a, constant(weights, name=packed.name), bias, depth=K, bits=bits, block=block_size)
 
 
 @translates("com.microsoft.MatMulBnb4")

@@ -39,10 +39,7 @@ SIMD vint splat_byte(uint8_t x) { return (vint)(x + (vbyte){0}); }
 SIMD vint splat_quad(const void *p) { int32_t x; memcpy(&x, p, 4); return splat_int(x); }
 SIMD vfloat as_floats(vint v) { return __builtin_convertvector(v, vfloat); }
 SIMD vint float_bits(vfloat v) { return (vint)v; }
-SIMD vint shifted_left(vint v, int bits) {
-    typedef uint32_t vbits __attribute__((vector_size(4 * LANES)));
-    return (vint)((vbits)v << bits);
-}
+SIMD vint shifted_left(vint v, int bits) { return (vint)((vbits)v << bits); }
 
 /* memcpy for at most a vector's bytes, without a call. */
 SIMD void copy_few(uint8_t *to, const uint8_t *from, ptrdiff_t count) {

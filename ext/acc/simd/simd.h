@@ -58,10 +58,13 @@ SIMD vfloat magnitude(vfloat x) { return (vfloat)((vint)x & 0x7fffffff); }
 /* NaN if either is. */
 SIMD vfloat larger(vfloat a, vfloat b) { return (vfloat)((vint)at_least(a, b) | (b != b)); }
 SIMD vfloat smaller(vfloat a, vfloat b) { return (vfloat)((vint)at_most(a, b) | (b != b)); }
+
+typedef uint32_t vbits __attribute__((vector_size(4 * LANES)));
 /* The float whose exponent field is the low bits of x's. */
-SIMD vfloat as_exponent(vfloat x) {
-    typedef uint32_t vbits __attribute__((vector_size(4 * LANES)));
-    return (vfloat)((vbits)x << 23);
+SIMD vfloat as_exponent(vfloat x) { return (vfloat)((vbits)x << 23); }
+/* Each lane's bits as an integer, shifted right and masked. */
+SIMD vfloat bit_field(vfloat words, int shift, int mask) {
+    return __builtin_convertvector((vint)((vbits)words >> shift) & mask, vfloat);
 }
 
 /* The first `count` lanes of v, and then `fill`. */

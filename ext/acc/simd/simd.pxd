@@ -27,6 +27,7 @@ cdef extern from "simd.h" nogil:
     vfloat round_down(vfloat)
     vfloat round_even(vfloat)
     vfloat as_exponent(vfloat)
+    vfloat bit_field(vfloat words, int shift, int mask)
     float lane_sum(vfloat)
     float lane_max(vfloat)
     void transpose_square(const void* x, Py_ssize_t pitch, void* out, Py_ssize_t out_pitch)
