@@ -1,7 +1,7 @@
 """Arithmetic on quantised bytes, lookup tables, and conversions from and to float32."""
 
 from libc.math cimport fabsf, rintf
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int16_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from armnn_py._ext.layout cimport Cuts, Part, Walk, corner, cuts_of, part_of, walk_of
@@ -10,7 +10,10 @@ from integers cimport (
     BYTES, Coding, as_floats, coding_of, copy_few, load_ints, looked_up, rounded, splat_int, store_ints, stored_bytes,
     vint, whole_steps, widened
 )
-from simd cimport LANES, at_least, at_most, lane_max, load, load_some, pieces, share, splat, store, vfloat
+from simd cimport (
+    LANES, at_least, at_most, clamp, if_less, lane_max, load, load_some, magnitude, pieces, round_even, share, splat,
+    store, vfloat,
+)
 
 OPERATIONS = ("Add", "Mul", "Div", "Max", "Min")
 
@@ -199,6 +202,32 @@ cdef class Convert(Map):
                 store(<float*>out + i, centred(x + i, coding) * splat(scale))
         else:
             quantize(<const float*>x, scale, coding, out, count)
+
+
+cdef class ConvertInt16(Map):
+    """The same for int16, whose layers all run in float."""
+
+    cdef float scale, zero
+
+    def __init__(self, x, out, float scale, int zero):
+        Map.__init__(self, [x], [x.strides], out)
+        self.scale, self.zero = scale, zero
+
+    cdef void compute(self, const uint8_t* x, const uint8_t* _, uint8_t* out, Py_ssize_t count) noexcept nogil:
+        cdef float scale = self.scale, zero = self.zero
+        cdef float lanes[LANES]
+        cdef vfloat steps
+        cdef Py_ssize_t i, lane
+        if self.sizes[0] == 2:
+            for i in range(count):
+                (<float*>out)[i] = ((<const int16_t*>x)[i] - zero) * scale
+            return
+        for i from 0 <= i < count by LANES:
+            steps = load(<const float*>x + i) / splat(scale)
+            steps = if_less(splat(0), magnitude(steps), round_even(steps), splat(0))  # NaN gives the zero point.
+            store(lanes, clamp(steps + splat(zero), -32768, 32767))
+            for lane in range(LANES):
+                (<int16_t*>out)[i + lane] = <int16_t>lanes[lane]
 
 
 cdef class FindRange(Step):

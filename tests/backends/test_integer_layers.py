@@ -93,3 +93,17 @@ def test_quantising_at_run_time_matches_cpu_ref_and_lets_transposes_cancel(shape
         assert [layer.op for layer in model.layers] == ["DynamicQuantize"]
         for found, wanted in zip(model.run(x).values(), network(x), strict=True):
             np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+@pytest.mark.parametrize("isa", ISAS)
+def test_int16_conversions_round_saturate_and_come_back(isa):
+    edges = [np.nan, np.inf, -np.inf, 1e30, -1e30, 0.25, 0.75, -0.0, 16383.0]
+    x = np.concatenate([edges, 9000 * random_values(TensorInfo((1100,)))], dtype=np.float32)
+    like = TensorInfo(None, np.int16, Quantization((0.5,), (7,)))
+    there = network_of(lambda x: quantized("Quantize", [x], {}, like), x)
+    steps = run(there, x, isa)
+    assert steps[: len(edges)].tolist() == [7, 32767, -32768, 32767, -32768, 7, 9, 7, 32767]
+    np.testing.assert_array_equal(steps, run(there, x))
+    np.testing.assert_array_equal(
+        run(network_of(op.Dequantize, like.with_shape(x.shape)), steps, isa), (steps - 7.0) / 2
+    )

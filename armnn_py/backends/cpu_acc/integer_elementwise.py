@@ -54,16 +54,22 @@ class Conversion(AccWorkload):
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
         x, out = layer.input(0), layer.output
-        if (is_byte(x) and out.dtype == np.float32) or (x.dtype == np.float32 and is_byte(out)):
+        stored, real = (out, x) if layer.op == "Quantize" else (x, out)
+        one_scale = stored.info.quantization is not None and stored.info.quantization.axis is None
+        if one_scale and stored.dtype.name in ("uint8", "int8", "int16") and real.dtype == np.float32:
             return None
         return f"converting {x.info} to {out.info} is not implemented"
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
-        self._coding = scale_and_zero(layer.output if layer.op == "Quantize" else layer.input(0))
+        stored, maps = layer.output if layer.op == "Quantize" else layer.input(0), kernels.int_elementwise
+        self._coding, self._step = (
+            scale_and_zero(stored),
+            maps.ConvertInt16 if stored.dtype == np.int16 else maps.Convert,
+        )
 
     def bind(self, binding: Binding) -> Steps:
-        return [self.kernels.int_elementwise.Convert(binding.inputs[0], binding.output, *self._coding)]
+        return [self._step(binding.inputs[0], binding.output, *self._coding)]
 
 
 @implements(*FLOAT_OPS, "Quantize", quantized=True)
