@@ -27,6 +27,16 @@ async def test_the_graph_marks_backends_and_copies_and_leads_to_the_details(tmp_
 
 
 @piloted
+async def test_a_key_straight_after_a_new_layout_moves_from_the_selected_layer(tmp_path):
+    async with opened(write(tmp_path)) as user:
+        await user.sees("━ MatMul")
+        view = user.main.view
+        view._adopt(view._key, view.drawing)
+        view.action_move(0, 1)
+        assert view.selected == "rectify"
+
+
+@piloted
 async def test_a_fused_layer_names_its_nodes_and_the_files_graph_has_them_apart(tmp_path):
     async with opened(write(tmp_path), "CpuAcc", size=(80, 24)) as user:
         assert user.loaded.optimized.layers[0].replaced == ("project", "rectify")

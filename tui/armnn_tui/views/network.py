@@ -83,6 +83,7 @@ class NetworkView(View, ScrollView, can_focus=True):
         if key == self._key:
             self.drawing, self.cursor, self.virtual_size = drawing, None, Size(drawing.width, drawing.tops[-1])
             self._bands.clear()
+            self._follow_selection()  # At once, for the next key. Scrolling to it has to wait for the new size.
             self.call_after_refresh(self.redraw)
 
     def _layer(self, box: Box) -> LayerReport | None:
