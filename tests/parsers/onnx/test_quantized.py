@@ -140,6 +140,18 @@ def test_contributed_products_of_floats_and_integer_weights(node):
     assert stands_for_integers(layer) == ("MatMulNBits" in node)
 
 
+@pytest.mark.parametrize("rows", [1, 7])
+@pytest.mark.parametrize(("bits", "depth", "packed"), [(4, 64, True), (8, 64, True), (4, 50, False), (2, 64, False)])
+def test_whole_blocks_of_4_or_8_bits_stay_packed(bits, depth, packed, rows):
+    codes = {"w": (19, 2, 4 * bits), "zeros": 19 * -(-bits // 4)}
+    constants = {name: RANDOM.integers(0, 256, shape, np.uint8) for name, shape in codes.items()}
+    node = f"com.microsoft.MatMulNBits <K = {depth}, N = 19, block_size = 32, bits = {bits}> (x, w, scales, zeros)"
+    text = f"g (float[{rows}, {depth}] x) => (y) {{ y = {node} }}"
+    model = contributed(text, scales=RANDOM.random(38, np.float32) / 2**bits, **constants)
+    compare(model, {"x": RANDOM.normal(size=(rows, depth)).astype(np.float32)}, atol=1e-5)
+    assert [layer.op for layer in armnn_py.load(model).layers] == ["BlockMatMul" if packed else "MatMul"]
+
+
 @pytest.mark.parametrize(
     ("body", "ops"),
     [
