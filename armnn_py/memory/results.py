@@ -9,7 +9,7 @@ import numpy as np
 from armnn_py.graph import Array
 from armnn_py.memory.handles import TensorHandle
 
-SMALLEST_RECYCLED = 128 << 10  # Bytes. From here on, the C library takes fresh pages from the system.
+FEWEST_RECYCLED = 1 << 15  # Elements. From 128 KiB on, the C library takes fresh pages from the system.
 _GROWTH = 1.125  # The most that counts as a little, and the room that a new block has for it.
 
 

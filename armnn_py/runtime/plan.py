@@ -15,7 +15,7 @@ from armnn_py.errors import InputError, RunError
 from armnn_py.events import Kind
 from armnn_py.graph import Array, Layer, Tensor, TensorInfo
 from armnn_py.memory import ArenaLayout, Block, MemoryManager, TensorHandle
-from armnn_py.memory.results import SMALLEST_RECYCLED
+from armnn_py.memory.results import FEWEST_RECYCLED
 from armnn_py.runtime.context import ExecutionContext
 
 
@@ -65,7 +65,7 @@ class Plan:
                 handle = port.handle
                 array = out.get(port.tensor) if out else None
                 if array is None:
-                    recycled = handle.nbytes >= SMALLEST_RECYCLED and context.results.get(port.tensor)
+                    recycled = handle.size >= FEWEST_RECYCLED and context.results.get(port.tensor)
                     array = recycled.array_for(handle) if recycled else np.empty(handle.shape, handle.info.dtype)
                 elif array.shape != handle.shape:
                     given = TensorInfo(array.shape, array.dtype)
