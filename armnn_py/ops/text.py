@@ -97,7 +97,7 @@ def tf_idf_vectorizer(
     for totals, items in zip(counts, rows, strict=True):
         found = Counter(
             tuple(items[at : at + length * step : step])
-            for length in range(min_gram_length, min(max_gram_length, len(items)) + 1)
+            for length in range(max(min_gram_length, 1), min(max_gram_length, len(items)) + 1)
             for step in range(1, min(max_skip_count, len(items)) + 2 if length > 1 else 2)
             for at in range(len(items) - (length - 1) * step)
         )

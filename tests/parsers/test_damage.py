@@ -25,3 +25,25 @@ def test_an_empty_tensor_cannot_have_axes_beyond_every_limit():
     model = model_of("g (int64[3] shape) => (float[?, ?, ?] y) { y = ConstantOfShape(shape) }")
     with pytest.raises(ArmnnError, match="ConstantOfShape_0"):
         run(model, [0, 2**40, 2**40])
+
+
+@pytest.mark.parametrize("sizes", [np.array([True]), np.array([2j]), np.array([2.0])], ids=lambda x: x.dtype.name)
+def test_sizes_that_are_not_integers_are_refused(sizes):
+    kind = {"b": "bool", "c": "complex128", "f": "double"}[sizes.dtype.kind]
+    model = model_of(f'g (float[3] x, {kind}[1] sizes) => (float[?] y) {{ y = Resize(x, "", "", sizes) }}')
+    with pytest.raises(ArmnnError, match="Resize"):
+        run(model, {"x": [1, 2, 3], "sizes": sizes})
+
+
+def test_a_result_of_another_shape_than_planned_is_an_error():
+    model = model_of("g (float[2, 2] x) => (float[?, ?, ?] y) { y = OneHot(x, depth, x) }", depth=np.float32(2))
+    with pytest.raises(ArmnnError, match="OneHot"):
+        run(model, [[0, 1], [1, 0]])
+
+
+def test_n_grams_of_a_negative_length_are_not_searched_for():
+    model = model_of("""g (int64[3] x) => (float[1] y) {
+        y = TfIdfVectorizer <mode = "TF", min_gram_length = -9000000000000000000, max_gram_length = 1,
+            max_skip_count = 0, ngram_counts = [0], ngram_indexes = [0], pool_int64s = [7]> (x)
+    }""")
+    assert run(model, [7, 1, 7])[0].tolist() == [2]

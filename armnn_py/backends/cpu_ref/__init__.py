@@ -8,6 +8,7 @@ import numpy as np
 from armnn_py.backends.contract import SUPPORTED, Backend, Binding, Steps, Support, Workload, WorkloadFactory
 from armnn_py.backends.cpu_ref.integers import IntegerWorkload, has_integer_loop
 from armnn_py.backends.cpu_ref.loops import LoopWorkload, has_loop
+from armnn_py.errors import RunError
 from armnn_py.graph import Layer, operator_named
 from armnn_py.graph.network import evaluate
 from armnn_py.memory import MemoryManager, TensorHandleFactory, TensorHandleFactoryRegistry
@@ -32,6 +33,8 @@ class NumPyWorkload(Workload):
         def step() -> None:
             results = self.compute([handle and handle.map() for handle in inputs], attributes)
             for handle, result in zip(outputs, results, strict=True):
+                if result.shape != handle.shape:  # An operand is malformed in a way that the shape rule does not see.
+                    raise RunError(f"{self.layer} made a result of {list(result.shape)}, not {list(handle.shape)}.")
                 handle.write(result)
 
         return [step]
