@@ -66,9 +66,11 @@ def string_normalizer(
     return np.array(kept or [""], object).reshape(*x.shape[:-1], -1)
 
 
-def _counts_shape(x: Shape, *, ngram_indexes: tuple[int, ...], **_: object) -> Shape:
+def _counts_shape(x: Shape, *, ngram_counts: tuple[int, ...], ngram_indexes: tuple[int, ...], **_: object) -> Shape:
     if len(x) not in (1, 2):
         raise GraphError("its input must have rank 1 or 2")
+    if min(*ngram_counts, *ngram_indexes) < 0:
+        raise GraphError("its ngram_counts and ngram_indexes cannot be negative")
     return (*x[:-1], max(ngram_indexes) + 1)
 
 

@@ -1,6 +1,7 @@
 """Where a sliding window lies: the geometry that convolution and pooling share."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +10,12 @@ import numpy as np
 
 from armnn_py.errors import GraphError
 from armnn_py.graph import Array, Symbol
+from armnn_py.graph.dims import is_fixed
 
 Sizes = tuple[int, ...] | None
+
+_LONGEST = 2**31  # Of a window's reach, a stride or a pad, so that no kernel's arithmetic overflows.
+_MANY_TAPS = 2**16
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +47,8 @@ def sliding_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: Mapp
     """
     rank = len(sizes)
     strides, dilations, pads = _spacing(rank, kernel, attributes)
+    if (count := math.prod(kernel)) > _MANY_TAPS and is_fixed(sizes) and count > 8 * math.prod(sizes):
+        raise GraphError(f"a window of {list(kernel)} is nearly all padding on an input of {list(sizes)}")
     before, after, output = list(pads[:rank]), list(pads[rank:]), []
     for axis, size in enumerate(sizes):
         stride, reach = strides[axis], (kernel[axis] - 1) * dilations[axis] + 1
@@ -100,6 +107,8 @@ def _spacing(rank: int, kernel: Sequence[Any], attributes: Any) -> tuple[tuple[i
         raise GraphError(f"its kernel, strides, dilations or pads do not fit {rank} spatial axes")
     if min(*kernel, *strides, *dilations) < 1 or min(pads) < 0:
         raise GraphError("kernel sizes, strides and dilations must be positive, and pads not negative")
+    if max(*strides, *pads, max(kernel) * max(dilations)) > _LONGEST:
+        raise GraphError(f"its window, strides or pads are longer than {_LONGEST:,}")
     if attributes["auto_pad"] not in (None, "same_upper", "same_lower"):
         raise GraphError(f"auto_pad is {attributes['auto_pad']!r}, not 'same_upper' or 'same_lower'")
     return strides, dilations, pads

@@ -115,7 +115,7 @@ def _output_shapes(layer: Layer, given: list[Any], attributes: Mapping[str, Any]
 
 
 def check_size(layer: Layer, shape: Any) -> None:
-    if not all(type(size) is int or isinstance(size, np.integer) for size in shape):
-        raise RunError(f"{layer} was given sizes that are not integers: {list(shape)}.")
+    if not all((type(size) is int or isinstance(size, np.integer)) and size >= 0 for size in shape):
+        raise RunError(f"{layer} was given sizes that are negative or not integers: {list(shape)}.")
     if math.prod(filter(None, shape)) > MAX_TENSOR_ELEMENTS:
         raise RunError(f"{layer} would make a tensor of {list(shape)}, over {MAX_TENSOR_ELEMENTS:,} elements.")

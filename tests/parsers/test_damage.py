@@ -47,3 +47,18 @@ def test_n_grams_of_a_negative_length_are_not_searched_for():
             max_skip_count = 0, ngram_counts = [0], ngram_indexes = [0], pool_int64s = [7]> (x)
     }""")
     assert run(model, [7, 1, 7])[0].tolist() == [2]
+    next(each for each in model.graph.node[0].attribute if each.name == "ngram_counts").ints[0] = -(2**62)
+    with pytest.raises(ArmnnError, match="cannot be negative"):
+        run(model, [7, 1, 7])
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        ('MaxPool <auto_pad = "SAME_LOWER", kernel_shape = [2147483647]>', "nearly all padding"),
+        ('AveragePool <auto_pad = "SAME_UPPER", kernel_shape = [3], dilations = [9000000000000000000]>', "longer than"),
+    ],
+)
+def test_a_window_beyond_all_use_is_refused(node, message):
+    with pytest.raises(ArmnnError, match=message):
+        run(model_of(f"g (float[1, 1, n] x) => (float[?, ?, ?] y) {{ y = {node} (x) }}"), [[[1, 2, 3]]])

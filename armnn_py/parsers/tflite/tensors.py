@@ -56,7 +56,7 @@ def read_tensor(table: Table, buffers: Tables) -> Tensor:
 def initial_state(table: Table, info: TensorInfo) -> Array:
     """Real zeros, in the shape that the file gives a variable."""
     shape = table.integers(TensorField.SHAPE)
-    if min(shape, default=0) < 0 or math.prod(shape) > _MAX_UNSTORED:
+    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MAX_UNSTORED:
         raise damaged(f"a variable has the shape {shape}")
     return np.full(shape, info.quantization.zero_points[0] if info.quantization else 0, info.dtype)
 
