@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from armnn_py.graph.inference import FOLLOW_LIMIT
+from armnn_py.errors import GraphError
+from armnn_py.graph.inference import FOLLOW_LIMIT, RULE_FAULTS
 from armnn_py.graph.layer import Layer, Tensor
 from armnn_py.graph.network import Network
 from armnn_py.graph.operator import operator_named
@@ -163,7 +164,11 @@ def rewrite(network: Network, *rules: RewriteRule, settle: bool = False) -> Netw
     for layer in network.layers:
         waiting, allowance = [layer], SETTLE_LIMIT if settle else 1
         while waiting:
-            if added := rewriter._visit(waiting.pop(), rules if allowance else ()):
+            try:
+                added = rewriter._visit(waiting.pop(), rules if allowance else ())
+            except RULE_FAULTS as fault:  # Where its attributes are computed, no shape rule has checked it yet.
+                raise GraphError(f"{layer}: its operands or attributes are malformed ({fault})") from fault
+            if added:
                 waiting += reversed(added)
                 allowance -= 1
     rewriter.network.outputs = {name: rewriter._current(tensor) for name, tensor in network.outputs.items()}

@@ -47,7 +47,7 @@ def sliding_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: Mapp
     """
     rank = len(sizes)
     strides, dilations, pads = _spacing(rank, kernel, attributes)
-    if (count := math.prod(kernel)) > _MANY_TAPS and is_fixed(sizes) and count > 8 * math.prod(sizes):
+    if (area := math.prod(kernel)) > _MANY_TAPS and is_fixed(sizes) and area > 8 * math.prod(sizes):
         raise GraphError(f"a window of {list(kernel)} is nearly all padding on an input of {list(sizes)}")
     before, after, output = list(pads[:rank]), list(pads[rank:]), []
     for axis, size in enumerate(sizes):

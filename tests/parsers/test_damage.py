@@ -7,6 +7,7 @@ import pytest
 from support.damage import faults
 from support.onnx_models import model_of, run
 
+import armnn_py
 from armnn_py import ArmnnError
 
 
@@ -62,3 +63,11 @@ def test_n_grams_of_a_negative_length_are_not_searched_for():
 def test_a_window_beyond_all_use_is_refused(node, message):
     with pytest.raises(ArmnnError, match=message):
         run(model_of(f"g (float[1, 1, n] x) => (float[?, ?, ?] y) {{ y = {node} (x) }}"), [[[1, 2, 3]]])
+
+
+def test_a_malformed_layer_that_only_a_pass_looks_at_is_named():
+    model = model_of(
+        "g (float[0] x, int64[255] sizes) => (float[0] a, float[0] b) { a, b = Split <axis = 2> (x, sizes) }"
+    )
+    with pytest.raises(ArmnnError, match="Split"):
+        armnn_py.load(model)
