@@ -45,10 +45,14 @@ def as_scalar(size: Size) -> Size:
     return reshape(size, shape=()) if isinstance(size, Tensor) else size
 
 
+def counted(size: Size) -> Tensor:
+    """0, 1, ... up to a size."""
+    return range_of(limit=as_scalar(size), dtype=np.dtype(np.int64))
+
+
 def positions(x: Tensor, axis: int) -> Tensor:
     """0, 1, 2... along one axis of `x`, in a shape that broadcasts against it."""
-    counted = range_of(limit=as_scalar(size_of(x, axis)), dtype=np.dtype(np.int64))
-    return unsqueeze(counted, axes=tuple(range(1, x.rank - axis % x.rank)))
+    return unsqueeze(counted(size_of(x, axis)), axes=tuple(range(1, x.rank - axis % x.rank)))
 
 
 def divided(size: Size, divisor: int) -> Size:

@@ -6,6 +6,7 @@ from the true softmax, so only the same arithmetic agrees with it.
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -27,13 +28,18 @@ def _shifted(x: Array, bits: Array | int) -> Array:
     return np.asarray((x + (1 << bits >> 1)) >> bits)
 
 
-def _interpolated(function: Callable[[Array], Array], low: float, high: float, positions: Array) -> Array:
-    """The function at positions from 0 to 65,535, which span `low` to `high`."""
+@cache
+def _table(function: Callable[[Array], Array], low: float, high: float) -> Array:
+    """The function at the ends of the segments from `low` to `high`."""
     samples = function(np.linspace(low, high, 2 * _SEGMENTS + 1)) * ONE
     table = _nearest(samples[::2])
     sag = _nearest((table[:-1] + samples[2::2]) / 2) - _nearest(samples[1::2])
     table[:-1] -= _nearest(sag / 2)  # Shares the error between a segment's start and its middle.
-    table = table.clip(max=ONE - 1).astype(np.int64)
+    return table.clip(max=ONE - 1).astype(np.int64)
+
+
+def _interpolated(table: Array, positions: Array) -> Array:
+    """At positions from 0 to 65,535, which span the table."""
     segment, offset = np.divmod(positions.clip(0, 2 * ONE - 1), 1 << _SEGMENT_BITS)
     return np.asarray(table[segment] + _shifted(np.diff(table)[segment] * offset, _SEGMENT_BITS))
 
@@ -50,8 +56,8 @@ def table_softmax(x: Array, *, scale: float) -> Array:
     """Along the last axis of plain integers that stand for scale * x. The result counts in steps of 1 / ONE."""
     below = x.astype(np.int64) - x.max(-1, keepdims=True, initial=-ONE)
     last = 2 * ONE - 1
-    powers = _interpolated(np.exp, _LOWEST_EXPONENT, 0, last + _scaled(below, scale * last / -_LOWEST_EXPONENT))
+    powers = _interpolated(_table(np.exp, _LOWEST_EXPONENT, 0), last + _scaled(below, scale * last / -_LOWEST_EXPONENT))
     total = powers.sum(-1, keepdims=True)
     bits = np.frexp(total)[1].astype(np.int64) - 1  # total is 2**bits times a number from 1 to 2.
-    reciprocal = _interpolated(np.reciprocal, 1, 2, _shifted(total << 16, bits) - 2 * ONE)
+    reciprocal = _interpolated(_table(np.reciprocal, 1, 2), _shifted(total << 16, bits) - 2 * ONE)
     return _shifted(powers * reciprocal, bits).clip(0, ONE - 1)

@@ -258,7 +258,7 @@ cdef class FindRange(Step):
 
 
 cdef class QuantizeToRange(Map):
-    """As `ops.rescaling.dynamic_range`, after FindRange. The scale and zero point go to the two floats of `coding`."""
+    """As the operator DynamicQuantize, after FindRange. The scale and zero point go to the two floats of `coding`."""
 
     cdef Operand ranges, coding
     cdef Py_ssize_t parts

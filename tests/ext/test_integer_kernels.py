@@ -6,20 +6,13 @@ import mmap
 
 import numpy as np
 import pytest
-from support.targets import ISAS
 
 from armnn_py._ext.layout import Epilogue
 from armnn_py.backends.cpu_acc.handles import handle_on
-from armnn_py.backends.cpu_acc.kernels import Kernels
 from armnn_py.memory.pages import allocate_bytes
 from armnn_py.ops.window import Window
 
 random = np.random.default_rng(0)
-
-
-@pytest.fixture(params=ISAS)
-def kernels(request):
-    return Kernels(request.param)
 
 
 def scratch(size):

@@ -23,9 +23,9 @@ def scratch_tensor(binding: Binding, shape: tuple[int, ...], dtype: Any = np.flo
     return handle.become_view(binding.scratch(handle.nbytes))
 
 
-def reshaped(handle: TensorHandle, shape: tuple[int, ...]) -> TensorHandle:
-    """The first elements of a dense handle, under another shape."""
-    return TensorHandle(handle.info.with_shape(shape)).become_view(handle)
+def reshaped(handle: TensorHandle, shape: tuple[int, ...], first: int = 0) -> TensorHandle:
+    """The elements of a dense handle from `first` on, under another shape."""
+    return TensorHandle(handle.info.with_shape(shape)).become_view(handle, first * handle.dtype.itemsize)
 
 
 def broadcast_strides(handle: TensorHandle, rank: int) -> list[int]:

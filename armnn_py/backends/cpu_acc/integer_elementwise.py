@@ -24,7 +24,9 @@ class IntegerArithmetic(AccWorkload):
 
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
-        if refusal := byte_refusal(layer) if len(layer.inputs) == 2 else f"{layer.op} is implemented for two inputs":
+        if len(layer.inputs) != 2:
+            return f"{layer.op} is implemented for two inputs"
+        if refusal := byte_refusal(layer):
             return refusal
         if layer.op in ("Add", "Sub") and max(rescaling(layer).multipliers) > _LARGEST_MULTIPLIER:
             return "the output's steps are too fine for a sum of rescaled bytes"
@@ -62,11 +64,10 @@ class Conversion(AccWorkload):
 
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
-        stored, maps = layer.output if layer.op == "Quantize" else layer.input(0), kernels.int_elementwise
-        self._coding, self._step = (
-            scale_and_zero(stored),
-            maps.ConvertInt16 if stored.dtype == np.int16 else maps.Convert,
-        )
+        stored = layer.output if layer.op == "Quantize" else layer.input(0)
+        self._coding = scale_and_zero(stored)
+        maps = kernels.int_elementwise
+        self._step = maps.ConvertInt16 if stored.dtype == np.int16 else maps.Convert
 
     def bind(self, binding: Binding) -> Steps:
         return [self._step(binding.inputs[0], binding.output, *self._coding)]
@@ -120,6 +121,6 @@ class DynamicQuantize(AccWorkload):
         coding = scratch_tensor(binding, (2,)) if stored.size else handle_on(np.array([1, 0], np.float32))
         steps = list(quantizing_steps(self.kernels, binding, stored, coding)) if stored.size else []
         for index, factor in enumerate(factors):
-            number = reshaped(coding, ()).become_view(coding, 4 * index)
+            number = reshaped(coding, (), first=index)
             steps.append(self.kernels.typed.Typed("Cast", [number], [[]], factor))
         return steps

@@ -148,7 +148,7 @@ class ConvolutionSums(AccWorkload):
     def bind(self, binding: Binding) -> Steps:
         x, window, padding = _padded(self.kernels, binding, self._whole_lines, zero := binding.inputs[2])
         coding = handle_on(np.ones(2, np.float32))  # A scale of 1, and the zero point, which each run writes.
-        widen = self.kernels.typed.Typed("Cast", [zero], [[]], reshaped(coding, ()).become_view(coding, 4))
+        widen = self.kernels.typed.Typed("Cast", [zero], [[]], reshaped(coding, (), first=1))
         operands = x, x.shape, window, self._whole_lines, self._weights, 0, coding, binding.output, Epilogue()
         return [widen, *padding, self.kernels.int_product.DynamicProduct(*operands, binding.threads, binding.scratch)]
 

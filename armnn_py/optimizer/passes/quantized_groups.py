@@ -2,7 +2,7 @@
 
     Dequantize(x), Dequantize(w) -> Conv -> Relu -> Transpose -> Quantize    becomes    Conv(x, w) -> Transpose
     DynamicQuantize -> MatMulInteger -> Cast -> Mul by both scales -> Add    becomes    DynamicMatMul
-    ConvInteger -> Add -> Cast to float32                                    becomes    Conv in float32 -> Add
+    ConvInteger -> Add -> Cast to float32                                    becomes    ConvSums -> Add
 
 Layers that only move elements are put on the integer side of each conversion, which changes no value. A group is
 left alone if anything else reads one of its float results. This has to come before constant folding, which would

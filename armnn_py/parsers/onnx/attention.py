@@ -11,8 +11,8 @@ from armnn_py.ops.linear import attention
 from armnn_py.ops.movement import concat, pad, transpose
 from armnn_py.ops.reduction import reduce_max
 from armnn_py.ops.shapes import reshape, unsqueeze
-from armnn_py.ops.sizes import Size, divided, shape_from, size_of
-from armnn_py.parsers.onnx.node import Node, counted, translates
+from armnn_py.ops.sizes import Size, counted, divided, shape_from, size_of
+from armnn_py.parsers.onnx.node import Node, translates
 from armnn_py.parsers.onnx.tensors import element_type
 
 
@@ -61,7 +61,7 @@ def _attention(
     y = attention(query, key, value, bias, heads=heads, key_heads=key_heads, scale=scale)
     if unseen or not packed:
         y = where(unseen, 0.0, by_head(y, heads)) if unseen else by_head(y, heads)
-        y = reshape(transpose(y, perm=(0, 2, 1, 3)), shape=(0, 0, -1)) if packed else y
+        y = heads_joined(y) if packed else y
     return [y, key, value]
 
 
@@ -73,6 +73,11 @@ def keys_ahead(queries: Size, keys: Size, offset: Any) -> Tensor:
 def by_head(x: Tensor, heads: int) -> Tensor:
     """[batch, length, heads * depth] as [batch, heads, length, depth]."""
     return transpose(reshape(x, shape=shape_from(0, 0, heads, divided(size_of(x, 2), heads))), perm=(0, 2, 1, 3))
+
+
+def heads_joined(x: Tensor) -> Tensor:
+    """The inverse of `by_head`."""
+    return reshape(transpose(x, perm=(0, 2, 1, 3)), shape=(0, 0, -1))
 
 
 def _bias(

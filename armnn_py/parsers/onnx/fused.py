@@ -12,8 +12,8 @@ from armnn_py.ops.movement import expand, gather
 from armnn_py.ops.normalization import layer_norm
 from armnn_py.ops.reduction import reduce_sum
 from armnn_py.ops.shapes import shape_of
-from armnn_py.ops.sizes import size_of
-from armnn_py.parsers.onnx.node import Node, counted, padded, translates, transposed
+from armnn_py.ops.sizes import counted, size_of
+from armnn_py.parsers.onnx.node import Node, padded, translates, transposed
 
 _ACTIVATION_PARAMETERS = {
     "Relu": (), "Sigmoid": (), "Tanh": (), "Softplus": (), "Softsign": (), "HardSwish": (), "Elu": ("alpha",),

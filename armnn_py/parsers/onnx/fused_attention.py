@@ -11,10 +11,10 @@ from armnn_py.ops.linear import attention
 from armnn_py.ops.movement import concat, expand, gather, split
 from armnn_py.ops.reduction import reduce_sum
 from armnn_py.ops.shapes import reshape, unsqueeze
-from armnn_py.ops.sizes import divided, shape_from, size_of
+from armnn_py.ops.sizes import counted, divided, shape_from, size_of
 from armnn_py.parsers.onnx.attention import by_head, keys_ahead
 from armnn_py.parsers.onnx.casts import converted
-from armnn_py.parsers.onnx.node import Node, counted, padded, translates
+from armnn_py.parsers.onnx.node import Node, padded, translates
 
 _INDEX = np.dtype(np.int64)
 _LOWEST = np.finfo(np.float32).min

@@ -9,13 +9,13 @@ from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Tensor, constant
 from armnn_py.ops.elementwise import equal, maximum, where
 from armnn_py.ops.linear import attention
-from armnn_py.ops.movement import concat, expand, gather, slice_of, split, transpose
+from armnn_py.ops.movement import concat, expand, gather, slice_of, split
 from armnn_py.ops.shapes import reshape, unsqueeze
-from armnn_py.ops.sizes import Size, shape_from, size_of, with_sizes
-from armnn_py.parsers.onnx.attention import by_head
+from armnn_py.ops.sizes import Size, counted, shape_from, size_of, with_sizes
+from armnn_py.parsers.onnx.attention import by_head, heads_joined
 from armnn_py.parsers.onnx.casts import converted
 from armnn_py.parsers.onnx.fused_attention import head_depth
-from armnn_py.parsers.onnx.node import Node, counted, padded, translates
+from armnn_py.parsers.onnx.node import Node, padded, translates
 
 _INDEX = np.dtype(np.int64)
 _WIDEST = 1 << 20  # Channels, for each of which an index is made.
@@ -62,7 +62,7 @@ def _rotary(
     if x.rank == 3:
         depth = head_depth(x, num_heads) if rotary_embedding_dim else 2 * size_of(cosines, 1)
         return _rotated(x, depth, cosines, sines, positions, interleaved)
-    rows, heads = reshape(transpose(x, perm=(0, 2, 1, 3)), shape=(0, 0, -1)), size_of(x, 1)
+    rows, heads = heads_joined(x), size_of(x, 1)
     return by_head(_rotated(rows, head_depth(rows, heads), cosines, sines, positions, interleaved), heads)
 
 

@@ -13,14 +13,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import OPERATORS, Tensor, constant, emit
-from armnn_py.ops.generators import range_of
 from armnn_py.ops.movement import transpose
 from armnn_py.ops.shapes import reshape
-from armnn_py.ops.sizes import Size, as_scalar
 
 if TYPE_CHECKING:
     from armnn_py.parsers.onnx.scope import Scope
@@ -102,11 +98,6 @@ def refuse_attributes(names: Collection[str]) -> None:
 def padded(inputs: Sequence[Any], count: int) -> list[Any]:
     """With None for the optional inputs that are left out at the end."""
     return [*inputs, *[None] * (count - len(inputs))]
-
-
-def counted(size: Size) -> Tensor:
-    """0, 1, ... up to a size."""
-    return range_of(limit=as_scalar(size), dtype=np.dtype(np.int64))
 
 
 def transposed(x: Tensor, order: Sequence[int]) -> Tensor:

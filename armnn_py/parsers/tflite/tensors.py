@@ -67,7 +67,8 @@ def _stated_scales(table: Table) -> Array:
 
 
 def has_zero_scale(table: Table) -> bool:
-    return _stated_scales(table).size > 0 and not _stated_scales(table).any()
+    scales = _stated_scales(table)
+    return scales.size > 0 and not scales.any()
 
 
 def stated_scale(table: Table) -> float:
