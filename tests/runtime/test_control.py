@@ -1,6 +1,7 @@
 """Branches and loops that run inside the program, with ONNX Runtime as the judge."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -97,7 +98,9 @@ def test_a_fault_in_a_round_names_its_layer():
 
 
 @pytest.mark.parametrize("stop", ["Ctrl-C", "cancel"])
-def test_an_endless_loop_can_be_stopped(stop):
+def test_an_endless_loop_can_be_stopped(stop, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores Ctrl-C.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     model = armnn_py.load(built(MODELS["swapped"]))
     timer = threading.Timer(0.3, _thread.interrupt_main if stop == "Ctrl-C" else model.cancel)
     model.run({"x": noise(3, 4), "n": ONE})
