@@ -17,8 +17,8 @@ from integers cimport (
     BYTES, Coding, as_floats, copy_few, load_ints, rounded, splat_int, splat_quad, stored_bytes, vint
 )
 from simd cimport (
-    LANES, at_least, clamp, even_size, lane_max, lane_sum, load, load_some, magnitude, pieces, share, splat, store_some,
-    vfloat,
+    LANES, at_least, clamp, even_size, lane_max, lane_sum, load, load_some, magnitude, multiply_add, pieces, share,
+    splat, store_some, vfloat,
 )
 
 cdef extern from "code_lanes.h" nogil:
@@ -187,12 +187,13 @@ cdef inline void multiply_tile(
                 scales[v] = scales_of(s, header, v)
             for i in range(rows * STRIP_WIDTH):
                 part = sums[i] * scales[i % STRIP_WIDTH]
-                totals[i] += part * splat(x[i // STRIP_WIDTH].scale)
+                totals[i] = multiply_add(part, splat(x[i // STRIP_WIDTH].scale), totals[i])
             if s.zero_bits:
                 for v in range(STRIP_WIDTH):
                     part = (splat(1 << bits - 1) - zeros_of(s, header, v)) * scales[v]
                     for row in range(rows):
-                        totals[row * STRIP_WIDTH + v] += part * splat(x[row].total)
+                        i = row * STRIP_WIDTH + v
+                        totals[i] = multiply_add(part, splat(x[row].total), totals[i])
             x += CODE_ROWS
 
 

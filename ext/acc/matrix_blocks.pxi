@@ -6,6 +6,7 @@
 from block_spans cimport SPAN, Span
 from block_strips cimport STRIP, STRIP_WIDTH, WORD_BYTES, Strips, prefetch_bytes, scales_of, strips_of, zeros_of
 from codes cimport BYTE_OFFSET, CODE_ROWS, high_nibbles, low_nibbles
+from simd cimport multiply_add
 
 cdef enum:
     SPAN_WORDS = SPAN // 4
@@ -72,9 +73,10 @@ cdef inline void add_scaled(
             for v in range(SIDE_VECTORS):
                 part = as_floats(load_ints(squares + (span * SIDE + top + row) * SIDE + v * LANES))
                 part = part * load(w[span].scales + v * LANES)
-                sums[row][v] += part * splat(x[span].scales[top + row])
+                sums[row][v] = multiply_add(part, splat(x[span].scales[top + row]), sums[row][v])
                 if has_zeros:
-                    sums[row][v] += load(w[span].shifts + v * LANES) * splat(x[span].totals[top + row])
+                    part = load(w[span].shifts + v * LANES)
+                    sums[row][v] = multiply_add(part, splat(x[span].totals[top + row]), sums[row][v])
     for row in range(SCALED_ROWS):
         for v in range(SIDE_VECTORS):
             store(totals + (top + row) * SIDE + v * LANES, sums[row][v])

@@ -17,6 +17,7 @@ SIMD void store_part(float *p, vfloat v, ptrdiff_t count) {
 
 SIMD vfloat at_least(vfloat x, vfloat low) { return _mm256_max_ps(low, x); }
 SIMD vfloat at_most(vfloat x, vfloat high) { return _mm256_min_ps(high, x); }
+SIMD vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return _mm256_fmadd_ps(a, b, c); }
 SIMD vfloat square_root(vfloat x) { return _mm256_sqrt_ps(x); }
 SIMD vfloat round_down(vfloat x) { return _mm256_floor_ps(x); }
 SIMD vfloat round_even(vfloat x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }

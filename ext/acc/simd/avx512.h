@@ -8,6 +8,7 @@ SIMD vfloat load_part(const float *p, ptrdiff_t count) { return _mm512_maskz_loa
 SIMD void store_part(float *p, vfloat v, ptrdiff_t count) { _mm512_mask_storeu_ps(p, (1u << count) - 1, v); }
 SIMD vfloat at_least(vfloat x, vfloat low) { return _mm512_max_ps(low, x); }
 SIMD vfloat at_most(vfloat x, vfloat high) { return _mm512_min_ps(high, x); }
+SIMD vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return _mm512_fmadd_ps(a, b, c); }
 SIMD vfloat square_root(vfloat x) { return _mm512_sqrt_ps(x); }
 SIMD vfloat round_down(vfloat x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC); }
 SIMD vfloat round_even(vfloat x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }

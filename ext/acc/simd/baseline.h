@@ -9,6 +9,7 @@ VECTOR_TYPES
 
 SIMD vfloat at_least(vfloat x, vfloat low) { vint m = x < low; return (vfloat)((m & (vint)low) | (~m & (vint)x)); }
 SIMD vfloat at_most(vfloat x, vfloat high) { vint m = x > high; return (vfloat)((m & (vint)high) | (~m & (vint)x)); }
+SIMD vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return a * b + c; }
 SIMD vfloat square_root(vfloat x) { EACH_LANE(sqrtf(x[i])); }
 SIMD vfloat round_down(vfloat x) { EACH_LANE(floorf(x[i])); }
 SIMD vfloat round_even(vfloat x) { EACH_LANE(rintf(x[i])); }

@@ -6,6 +6,7 @@ VECTOR_TYPES
 
 SIMD vfloat at_least(vfloat x, vfloat low) { return vmaxq_f32(x, low); }
 SIMD vfloat at_most(vfloat x, vfloat high) { return vminq_f32(x, high); }
+SIMD vfloat multiply_add(vfloat a, vfloat b, vfloat c) { return vfmaq_f32(c, a, b); }
 SIMD vfloat square_root(vfloat x) { return vsqrtq_f32(x); }
 SIMD vfloat round_down(vfloat x) { return vrndmq_f32(x); }
 SIMD vfloat round_even(vfloat x) { return vrndnq_f32(x); }

@@ -2,7 +2,8 @@
  *
  * Each set's header gives LANES, the matrix tile (TILE_ROWS by TILE_VECTORS), the types, and what GCC's vector
  * extensions cannot say: partial loads and stores, minimum and maximum, rounding and the square root.
- * `at_least(x, low)` and `at_most(x, high)` keep a NaN in x.
+ * `at_least(x, low)` and `at_most(x, high)` keep a NaN in x. `multiply_add` is for kernels that must give the same
+ * bits, since a compiler may fuse `a * b + c` in one of them and not in another.
  */
 #pragma once
 #include <stddef.h>

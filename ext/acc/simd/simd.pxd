@@ -14,6 +14,7 @@ cdef extern from "simd.h" nogil:
     void store_some(float*, vfloat, Py_ssize_t count)
     vfloat splat(float)
     vfloat accumulate(vfloat total, vfloat a, vfloat b)
+    vfloat multiply_add(vfloat a, vfloat b, vfloat c)
     vfloat rounded_product(vfloat a, vfloat b)
     void prefetch(const void*)
 
