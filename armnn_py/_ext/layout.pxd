@@ -163,3 +163,11 @@ cdef class Epilogue(Step):
     cdef void finish(
         self, float* block, Py_ssize_t pitch, Py_ssize_t row, Py_ssize_t column, Py_ssize_t rows, Py_ssize_t columns
     ) noexcept nogil
+
+
+cdef class PixelStep(Step):
+    # A product or a convolution that can also compute any run of its output's pixels, on one thread and between other
+    # places than its own operands. `x` and `out` are where the whole maps would start. Only the pixels from `first` to
+    # `end` are written, and only their windows are read. They are whole lines of one image.
+    cdef Operand x, out
+    cdef void run_pixels(self, const float* x, float* out, Py_ssize_t first, Py_ssize_t end, int worker) noexcept nogil

@@ -117,7 +117,7 @@ cdef class BlockProduct(Product):
             Product.multiply(self, t, a, row, rows, worker)
             return
         for row in range(row, row + rows):
-            self.multiply_row(t, a + row * self.a.pitch, floats(self.scratch) + worker * self.worker_floats)
+            self.multiply_row(t, a + row * self.x.pitch, floats(self.scratch) + worker * self.worker_floats)
             t.out += t.out_pitch
             if t.residual:
                 t.residual += t.residual_pitch

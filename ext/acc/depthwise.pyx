@@ -4,8 +4,8 @@ One cache line of channels at a time, a tile of the image is copied to a small p
 address is a constant away from the next, no window needs a test for the edge, and nothing leaves the L1 cache.
 """
 
-from armnn_py._ext.layout cimport Epilogue, Sliding, follow_window
-from armnn_py._ext.step cimport Operand, Step, floats
+from armnn_py._ext.layout cimport Epilogue, PixelStep, Sliding, follow_window
+from armnn_py._ext.step cimport floats
 from simd cimport (
     LANES, accumulate, clamp, even_size, load, load_some, pieces, prefetch, round_up, splat, store, store_some,
     vfloat,
@@ -45,6 +45,10 @@ ctypedef struct Ahead:
     const float* x  # NULL if nothing is prefetched.
     const float* out
     Py_ssize_t x_pitch, x_row_stride
+
+ctypedef struct Place:
+    # A tile's corner in the output, and its rows.
+    Py_ssize_t image, y, x, rows
 
 ctypedef struct Tile:
     # Some rows and columns of the output, for one line of channels.
@@ -195,13 +199,12 @@ cdef inline Py_ssize_t rows_read(const Sliding* w, Py_ssize_t outputs) noexcept 
     return (outputs - 1) * w.stride_y + (w.kernel_height - 1) * w.dilation_y + 1
 
 
-cdef class Depthwise(Step):
+cdef class Depthwise(PixelStep):
     """`weights` is [line of channels][bias, then each tap][LINE]. The epilogue has no residual.
 
     With `halves`, each float of the tensors and the weights is a pair of float16, and the epilogue only clamps.
     """
 
-    cdef Operand x, out
     cdef const float[:, :, ::1] weights
     cdef Epilogue epilogue
     cdef Sliding window
@@ -248,36 +251,64 @@ cdef class Depthwise(Step):
         self.tasks = tiles * self.channel_blocks
         return threads * self.plane_floats * 4
 
-    cdef Ahead ahead_of(self, Py_ssize_t tile) noexcept nogil:
-        """The input's rows are the lowest that the next tile reads, since the tile above it has read the others."""
+    cdef inline Place place_of(self, Py_ssize_t tile) noexcept nogil:
+        cdef Py_ssize_t band = tile // self.tiles_across, y = band % self.tiles_down * self.tile_rows
+        return Place(
+            image=band // self.tiles_down, y=y, x=tile % self.tiles_across * self.tile_columns,
+            rows=min(self.tile_rows, self.window.out_height - y),
+        )
+
+    cdef Ahead ahead_of(self, const float* x, const float* out, Place tile) noexcept nogil:
+        """The input's rows are the lowest that the tile reads, since the tile above it has read the others."""
         cdef const Sliding* w = &self.window
         cdef Py_ssize_t pixels = w.batch * (w.height * w.width + w.out_height * w.out_width), pitch = self.x.pitch
         if pixels * self.channels <= CACHED_FLOATS or self.channel_blocks > 1:
             return Ahead(NULL, NULL, 0, 0)
-        cdef Py_ssize_t band = (tile + 1) // self.tiles_across, x = (tile + 1) % self.tiles_across * self.tile_columns
-        cdef Py_ssize_t image = band // self.tiles_down, y = band % self.tiles_down * self.tile_rows
-        cdef Py_ssize_t top = y * w.stride_y - w.top + max(0, rows_read(w, 1) - w.stride_y)
-        cdef Py_ssize_t left = x * w.stride_x - w.left + max(0, (w.kernel_width - 1) * w.dilation_x + 1 - w.stride_x)
+        cdef Py_ssize_t top = tile.y * w.stride_y - w.top + max(0, rows_read(w, 1) - w.stride_y)
+        cdef Py_ssize_t left = tile.x * w.stride_x - w.left
+        left += max(0, (w.kernel_width - 1) * w.dilation_x + 1 - w.stride_x)
         return Ahead(
-            floats(self.x) + ((image * w.height + top) * w.width + left) * pitch,
-            floats(self.out) + ((image * w.out_height + y) * w.out_width + x) * self.out.pitch,
+            x + ((tile.image * w.height + top) * w.width + left) * pitch,
+            out + ((tile.image * w.out_height + tile.y) * w.out_width + tile.x) * self.out.pitch,
             pitch, w.width * pitch,
         )
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Sliding w = self.window
         cdef Py_ssize_t tile = task // self.channel_blocks, start = task % self.channel_blocks * self.task_channels
-        cdef Py_ssize_t end = min(start + self.task_channels, self.channels), band = tile // self.tiles_across
-        cdef Py_ssize_t image = band // self.tiles_down, y = band % self.tiles_down * self.tile_rows
-        cdef Py_ssize_t x = tile % self.tiles_across * self.tile_columns, pitch = self.x.pitch
-        cdef Py_ssize_t top = y * w.stride_y - w.top, left = x * w.stride_x - w.left, row, channel, i
-        cdef Py_ssize_t pixel = (image * w.out_height + y) * w.out_width + x
+        cdef Py_ssize_t end = min(start + self.task_channels, self.channels)
+        cdef Ahead ahead = self.ahead_of(floats(self.x), floats(self.out), self.place_of(tile + 1))
+        self.compute(floats(self.x), floats(self.out), self.place_of(tile), ahead, start, end, worker)
+        return 0
+
+    cdef void run_pixels(self, const float* x, float* out, Py_ssize_t first, Py_ssize_t end, int worker) noexcept nogil:
+        cdef const Sliding* w = &self.window
+        cdef Py_ssize_t line = first // w.out_width, lines = (end - first) // w.out_width
+        cdef Py_ssize_t rows = even_size(lines, self.tile_rows), bottom = line % w.out_height + lines
+        cdef Place tile = Place(image=line // w.out_height, y=line % w.out_height, x=0, rows=rows), following
+        while tile.y < bottom:
+            following = tile
+            following.x += self.tile_columns
+            if following.x >= w.out_width:
+                following = Place(image=tile.image, y=tile.y + rows, x=0, rows=min(rows, bottom - tile.y - rows))
+            self.compute(x, out, tile, self.ahead_of(x, out, following), 0, self.channels, worker)
+            tile = following
+
+    cdef void compute(
+        self, const float* x, float* out, Place place, Ahead ahead, Py_ssize_t start, Py_ssize_t end, int worker
+    ) noexcept nogil:
+        """One tile's channels from `start` to `end`."""
+        cdef Sliding w = self.window
+        cdef Py_ssize_t image = place.image, pitch = self.x.pitch, row, channel, i
+        cdef Py_ssize_t top = place.y * w.stride_y - w.top, left = place.x * w.stride_x - w.left
+        cdef Py_ssize_t pixel = (image * w.out_height + place.y) * w.out_width + place.x
         cdef float* plane = floats(self.scratch) + worker * self.plane_floats
-        cdef float* out = floats(self.out) + pixel * self.out.pitch
+        out += pixel * self.out.pitch
         cdef Tile t = Tile(
-            min(self.tile_rows, w.out_height - y), min(self.tile_columns, w.out_width - x), 0, plane,
-            self.plane_columns * LINE, NULL, NULL, self.out.pitch, w.out_width * self.out.pitch,
-            self.halves, self.epilogue.clamps, self.epilogue.low, self.epilogue.high, self.ahead_of(tile),
+            rows=place.rows, columns=min(self.tile_columns, w.out_width - place.x), channels=0,
+            plane=plane, plane_pitch=self.plane_columns * LINE, weights=NULL,
+            out=NULL, out_pitch=self.out.pitch, out_row_stride=w.out_width * self.out.pitch,
+            halves=self.halves, clamps=self.epilogue.clamps, low=self.epilogue.low, high=self.epilogue.high,
+            ahead=ahead,
         )
         # The part of the plane that is inside the image. The rest is zeroed once, and serves every line.
         cdef Py_ssize_t first_row = max(0, -top), end_row = min(rows_read(&w, t.rows), w.height - top)
@@ -287,7 +318,7 @@ cdef class Depthwise(Step):
             clear(plane + row * t.plane_pitch, first if first_row <= row < end_row else first + count)
             clear(plane + row * t.plane_pitch + (first + count) * LINE, self.plane_columns - first - count)
 
-        cdef const float* source = floats(self.x) + ((image * w.height + top) * w.width + left + first) * pitch
+        cdef const float* source = x + ((image * w.height + top) * w.width + left + first) * pitch
         cdef FloatMode mode = flush_subnormals()
         for channel from start <= channel < end by LINE:
             t.channels = min(<Py_ssize_t>LINE, end - channel)
@@ -306,4 +337,3 @@ cdef class Depthwise(Step):
         for row in range(t.rows if self.epilogue.more else 0):
             i = row * w.out_width
             self.epilogue.finish(out + i * t.out_pitch + start, t.out_pitch, pixel + i, start, t.columns, end - start)
-        return 0

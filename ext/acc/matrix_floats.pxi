@@ -100,7 +100,7 @@ cdef class RoundedProduct(WindowProduct):
         cdef Py_ssize_t pitch = self.out.pitch, residual_pitch = self.epilogue.residual.pitch
         cdef const float* bias = &self.bias[(b.group * self.weights.shape[1] + panel) * SIDE]
         cdef const float* residual = floats(self.epilogue.residual)
-        cdef float* out = floats(self.out) + (b.top + row) * pitch + column
+        cdef float* out = <float*>b.out + (b.top + row) * pitch + column
         cdef float low = self.epilogue.low, high = self.epilogue.high
         cdef vfloat total, peak = splat(0)
         if residual:
@@ -120,6 +120,17 @@ cdef class RoundedProduct(WindowProduct):
         self, const Block* b, const float* square, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t panel
     ) noexcept nogil:
         self.store_results(b, square, row, rows, panel)
+
+    cdef void run_pixels(self, const float* x, float* out, Py_ssize_t first, Py_ssize_t end, int worker) noexcept nogil:
+        """It does not serve a SplitProduct, which judges its whole layer."""
+        cdef Block b = self.block_at(0, worker)
+        cdef Py_ssize_t group
+        b.x, b.out, b.first_panel, b.end_panel = <const uint8_t*>x, <char*>out, 0, self.weights.shape[1]
+        while first < end:
+            for group in range(self.weights.shape[0]):
+                b.group, b.top, b.rows = group, first, min(self.cut.block_rows, end - first)
+                self.compute(&b)
+            first += self.cut.block_rows
 
 
 @cython.final

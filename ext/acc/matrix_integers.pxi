@@ -57,7 +57,7 @@ cdef class Product(WindowProduct):
     ) noexcept nogil:
         cdef Py_ssize_t first = (b.group * self.weights.shape[1] + panel) * SIDE, pitch = self.out.pitch, i
         cdef Py_ssize_t count = min(<Py_ssize_t>SIDE, self.columns - panel * SIDE)
-        cdef uint8_t* out = <uint8_t*>address(self.out) + (b.top + row) * pitch + b.group * self.columns + panel * SIDE
+        cdef uint8_t* out = <uint8_t*>b.out + (b.top + row) * pitch + b.group * self.columns + panel * SIDE
         cdef vint starts[SIDE_VECTORS]
         cdef vfloat multipliers[SIDE_VECTORS]
         cdef vint steps[4]
@@ -111,7 +111,7 @@ cdef class DynamicProduct(Product):
         cdef Py_ssize_t rows_left = self.rows_per_coding - top % self.rows_per_coding
         cdef const float* coding = floats(self.codings) + top // self.rows_per_coding * 2
         cdef const float* residual = floats(self.epilogue.residual)
-        cdef float* out = floats(self.out)
+        cdef float* out = <float*>b.out
         cdef float low = self.epilogue.low, high = self.epilogue.high
         cdef vint start
         cdef vfloat total

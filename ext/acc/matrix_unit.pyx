@@ -10,7 +10,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from armnn_py._ext.layout cimport Epilogue, Sliding, follow_window
+from armnn_py._ext.layout cimport Epilogue, PixelStep, Sliding, follow_window
 from armnn_py._ext.step cimport Operand, Step, address, floats
 from integers cimport vint
 from simd cimport (
@@ -67,6 +67,8 @@ ctypedef struct Cut:
 ctypedef struct Block:
     # One task's share of a group, and its worker's scratch.
     Py_ssize_t task, group, top, rows, first_panel, end_panel
+    const uint8_t* x
+    char* out
     uint8_t* packed
     uint8_t* lines
     Operands operands
@@ -211,13 +213,12 @@ cdef inline Block block_of(const Cut* cut, Py_ssize_t rows, Py_ssize_t panels, P
     return b
 
 
-cdef class WindowProduct(Step):
+cdef class WindowProduct(PixelStep):
     """A convolution in 1-D or 2-D, of which a matrix product is the case of one line and one tap.
 
     A subclass says how a window becomes a packed row, and how a square of sums becomes results.
     """
 
-    cdef Operand x, out
     cdef Sliding window
     cdef Epilogue epilogue
     cdef const uint8_t[:, :, ::1] weights, third_parts  # [group, panel, byte]
@@ -256,6 +257,7 @@ cdef class WindowProduct(Step):
 
     cdef inline Block block_at(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Block b = block_of(&self.cut, self.rows, self.weights.shape[1], task)
+        b.x, b.out = <const uint8_t*>address(self.x), address(self.out)
         b.packed = <uint8_t*>address(self.scratch) + worker * self.worker_bytes
         b.lines = b.packed + self.cut.block_rows * self.row_bytes + 4 * MOST_ROWS
         b.operands = self.operands
@@ -269,7 +271,7 @@ cdef class WindowProduct(Step):
         cdef const Sliding* w = &self.window
         cdef Py_ssize_t line = b.top // w.out_width
         cdef Py_ssize_t first = line // w.out_height * w.height * w.width * self.x.pitch + b.group * self.channels
-        return Cursor(<uint8_t*>address(self.x) + first * self.item_bytes, b.top % w.out_width, line % w.out_height)
+        return Cursor(b.x + first * self.item_bytes, b.top % w.out_width, line % w.out_height)
 
     cdef const uint8_t* next_window(self, Cursor* at, uint8_t* line) noexcept nogil:
         """The window at the cursor as one run, which is a copy in `line` unless it is one pixel of the image."""
@@ -311,7 +313,7 @@ cdef class WindowProduct(Step):
         cdef Py_ssize_t first = b.first_panel * SIDE, count = min(b.end_panel * SIDE, self.columns) - first
         cdef Py_ssize_t column = b.group * self.columns + first, pitch = self.out.pitch
         if self.epilogue.more:
-            self.epilogue.finish(floats(self.out) + b.top * pitch + column, pitch, b.top, column, b.rows, count)
+            self.epilogue.finish(<float*>b.out + b.top * pitch + column, pitch, b.top, column, b.rows, count)
 
     cdef inline void multiply_as(self, const Block* b, Py_ssize_t panel, Operands operands) noexcept nogil:
         """The strips share the prefetching of the next panel."""

@@ -190,14 +190,14 @@ cdef class NarrowProduct(Product):
     cdef inline void multiply_few(self, const Tiles* t, const float* a, bint is_bfloat) noexcept nogil:
         """All rows, which are at most a tile and so come in one call."""
         if self.rows == 1:
-            multiply_narrow(t, a, self.a.pitch, 1, is_bfloat)
+            multiply_narrow(t, a, self.x.pitch, 1, is_bfloat)
         elif self.rows == 2:
-            multiply_narrow(t, a, self.a.pitch, 2, is_bfloat)
+            multiply_narrow(t, a, self.x.pitch, 2, is_bfloat)
         elif self.rows == 3:
-            multiply_narrow(t, a, self.a.pitch, 3, is_bfloat)
+            multiply_narrow(t, a, self.x.pitch, 3, is_bfloat)
         elif TILE_ROWS > 5 and self.rows == 5:
-            multiply_narrow(t, a, self.a.pitch, 5, is_bfloat)
+            multiply_narrow(t, a, self.x.pitch, 5, is_bfloat)
         elif self.rows == 4:
-            multiply_narrow(t, a, self.a.pitch, 4, is_bfloat)
+            multiply_narrow(t, a, self.x.pitch, 4, is_bfloat)
         else:
-            multiply_narrow(t, a, self.a.pitch, TILE_ROWS, is_bfloat)
+            multiply_narrow(t, a, self.x.pitch, TILE_ROWS, is_bfloat)

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from armnn_py._ext.layout cimport Axes, Epilogue, Sliding, count_of, find_offsets, follow_axes, follow_window
+from armnn_py._ext.layout cimport Axes, Epilogue, PixelStep, Sliding, count_of, find_offsets, follow_axes, follow_window
 from armnn_py._ext.step cimport Operand, Step, address, floats
 from simd cimport bit_field, even_size, lane_sum, round_up, share
 from subnormals cimport FloatMode, flush_subnormals, restore_mode
@@ -25,11 +25,15 @@ cdef enum:
 cdef enum:
     IN_A, IN_PANELS, FIRST_ROW, FIRST_COLUMN, BATCH_OFFSETS
 
+ctypedef struct Block:
+    # Some rows and columns of one batch.
+    Py_ssize_t batch, top, bottom, column, end
 
-cdef class Product(Step):
+
+cdef class Product(PixelStep):
     """out = epilogue(a @ weights + bias), once or for each of several `batches` (see `cpu_acc.products.Batches`)."""
 
-    cdef Operand a, panels, bias, out
+    cdef Operand panels, bias
     cdef Epilogue epilogue
     cdef Axes batches
     cdef Py_ssize_t rows, depth, columns, runs
@@ -42,7 +46,7 @@ cdef class Product(Step):
         self.prepare(workspace)
 
     cdef take_operands(self, a, panels, bias, out, Epilogue epilogue, batches):
-        self.attach(&self.a, a)
+        self.attach(&self.x, a)
         self.attach(&self.panels, panels)
         self.attach(&self.bias, bias)
         self.attach(&self.out, out)
@@ -86,17 +90,31 @@ cdef class Product(Step):
         t.upcoming = <const char*>(panels + (column + t.columns) % self.columns * self.depth)
 
     cdef void multiply(self, Tiles* t, const float* a, Py_ssize_t row, Py_ssize_t rows, int worker) noexcept nogil:
-        multiply_matrix(t, a + row * self.a.pitch, self.a.pitch, rows)
+        multiply_matrix(t, a + row * self.x.pitch, self.x.pitch, rows)
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t per_batch = self.row_blocks * self.column_blocks, index = task % per_batch
+        cdef Py_ssize_t down = index // self.column_blocks if self.by_rows else index % self.row_blocks
+        cdef Py_ssize_t across = index % self.column_blocks if self.by_rows else index // self.row_blocks
+        cdef Block block = Block(
+            batch=task // per_batch,
+            top=down * self.block_rows, bottom=min((down + 1) * self.block_rows, self.rows),
+            column=across * self.block_columns, end=min((across + 1) * self.block_columns, self.columns),
+        )
+        self.compute(floats(self.x), floats(self.out), block, worker)
+        return 0
+
+    cdef void run_pixels(self, const float* x, float* out, Py_ssize_t first, Py_ssize_t end, int worker) noexcept nogil:
+        cdef Py_ssize_t rows = round_up(even_size(end - first, self.block_rows), TILE_ROWS), batch
+        while first < end:
+            for batch in range(count_of(&self.batches)):
+                self.compute(x, out, Block(batch, first, min(first + rows, end), 0, self.columns), worker)
+            first += rows
+
+    cdef void compute(self, const float* a, float* out, Block part, int worker) noexcept nogil:
+        cdef Py_ssize_t top = part.top, bottom = part.bottom, column = part.column, end = part.end
         cdef Py_ssize_t batch[BATCH_OFFSETS]
-        find_offsets(&self.batches, task // per_batch, batch)
-        cdef Py_ssize_t top = index // self.column_blocks if self.by_rows else index % self.row_blocks
-        cdef Py_ssize_t column = index % self.column_blocks if self.by_rows else index // self.row_blocks
-        top, column = top * self.block_rows, column * self.block_columns
-        cdef Py_ssize_t bottom = min(top + self.block_rows, self.rows)
-        cdef Py_ssize_t end = min(column + self.block_columns, self.columns)
+        find_offsets(&self.batches, part.batch, batch)
         cdef Py_ssize_t row, rows, out_row = batch[FIRST_ROW] + top, out_column
         cdef const float* panels = floats(self.panels) + batch[IN_PANELS]
         cdef float* block
@@ -110,7 +128,7 @@ cdef class Product(Step):
             out_column, t.columns = batch[FIRST_COLUMN] + column, min(self.group, end - column)
             t.pace = pace
             self.take_panels(&t, panels, column, worker)
-            t.out = floats(self.out) + out_row * t.out_pitch + out_column
+            t.out = out + out_row * t.out_pitch + out_column
             if self.bias.base:
                 t.bias = floats(self.bias) + out_column
             if self.epilogue.residual.base:
@@ -121,13 +139,12 @@ cdef class Product(Step):
                 if self.epilogue.more and rows >= 2 * round_up(pieces(FINISH_FLOATS, t.columns), TILE_ROWS):
                     rows = round_up(pieces(FINISH_FLOATS, t.columns), TILE_ROWS)
                 mode = flush_subnormals()
-                self.multiply(&t, floats(self.a) + batch[IN_A], row, rows, worker)
+                self.multiply(&t, a + batch[IN_A], row, rows, worker)
                 restore_mode(mode)
                 if self.epilogue.more:
                     self.epilogue.finish(block, t.out_pitch, batch[FIRST_ROW] + row, out_column, rows, t.columns)
                 row += rows
             column += t.columns
-        return 0
 
 
 include "block_product.pxi"
@@ -177,13 +194,13 @@ cdef class Convolution(Product):
             self.block_rows = share(pieces(self.rows, TILE_ROWS), self.depth * self.columns, TASK_WORK // 4) * TILE_ROWS
             self.tasks = self.row_blocks = pieces(self.rows, self.block_rows)
             self.group, self.block_columns, self.column_blocks = self.columns, self.columns, 1
-        self.taps_per_run = w.kernel_width if w.dilation_x == 1 and self.a.pitch == self.channels < 32 else 1
+        self.taps_per_run = w.kernel_width if w.dilation_x == 1 and self.x.pitch == self.channels < 32 else 1
         self.runs = self.offsets.shape[0] // self.taps_per_run
         self.plane_runs = self.runs // self.planes.kernel
         for run in range(self.plane_runs):
             tap = run * self.taps_per_run
             down, across = tap // w.kernel_width * w.dilation_y, tap % w.kernel_width * w.dilation_x
-            self.offsets[run] = (down * w.width + across) * self.a.pitch
+            self.offsets[run] = (down * w.width + across) * self.x.pitch
         cdef Py_ssize_t copy_bytes = self.depth * 4 if self.taps_per_run > 1 else 0
         self.scratch_bytes = round_up(TILE_ROWS * (self.runs * sizeof(float*) + copy_bytes), 128)
         return self.threads * self.scratch_bytes
@@ -196,7 +213,7 @@ cdef class Convolution(Product):
         cdef Cursor at = Cursor(a, row % w.out_width, row // w.out_width % w.out_height)
         cdef bint is_flat = self.planes.kernel == self.planes.count == self.planes.out_count == 1
         is_flat = is_flat and self.planes.before == 0
-        at.image += row // pixels * w.height * w.width * self.a.pitch if is_flat else 0
+        at.image += row // pixels * w.height * w.width * self.x.pitch if is_flat else 0
         t.rows = starts
         while rows > 0:
             if is_flat:
@@ -232,7 +249,7 @@ cdef class Convolution(Product):
         self, const Sliding* w, Cursor* at, Py_ssize_t count, const float** starts, float* copies
     ) noexcept nogil:
         """Note where the runs of the next `count` pixels lie in one plane, and move `at` past those pixels."""
-        cdef Py_ssize_t index, run, pitch = self.a.pitch, runs = self.plane_runs, step = w.stride_x * pitch
+        cdef Py_ssize_t index, run, pitch = self.x.pitch, runs = self.plane_runs, step = w.stride_x * pitch
         cdef Py_ssize_t top = at.y * w.stride_y - w.top, left = at.x * w.stride_x - w.left
         cdef Py_ssize_t lowest = w.height - (w.kernel_height - 1) * w.dilation_y
         cdef Py_ssize_t rightmost = w.width - (w.kernel_width - 1) * w.dilation_x
@@ -264,7 +281,7 @@ cdef class Convolution(Product):
         """The same in every plane of a 3-D window, for pixels that are all in this plane of the output."""
         cdef Sliding w = self.window
         cdef Planes p = self.planes
-        cdef Py_ssize_t tap, z, i, plane_floats = w.height * w.width * self.a.pitch
+        cdef Py_ssize_t tap, z, i, plane_floats = w.height * w.width * self.x.pitch
         cdef Py_ssize_t volume = plane // p.out_count * p.count, front = plane % p.out_count * p.stride - p.before
         cdef Cursor moving
         for tap in range(p.kernel):
@@ -286,7 +303,7 @@ cdef class Convolution(Product):
     ) noexcept nogil:
         """Note where each run lies, for a window with this corner that crosses the image's edge."""
         cdef Sliding w = self.window
-        cdef Py_ssize_t ky, kx, y, x, pitch = self.a.pitch, taps = self.taps_per_run, first, end
+        cdef Py_ssize_t ky, kx, y, x, pitch = self.x.pitch, taps = self.taps_per_run, first, end
         for ky in range(w.kernel_height):
             y = top + ky * w.dilation_y
             for kx from 0 <= kx < w.kernel_width by taps:

@@ -8,8 +8,8 @@ A task gathers and rounds the windows of a block of rows once, and then multipli
 from libc.stdint cimport uint16_t
 from libc.string cimport memset
 
-from armnn_py._ext.layout cimport Epilogue, Sliding, follow_window
-from armnn_py._ext.step cimport Operand, Step, address, floats
+from armnn_py._ext.layout cimport Epilogue, PixelStep, Sliding, follow_window
+from armnn_py._ext.step cimport address, floats
 from simd cimport LANES, clamp, even_size, load_some, pieces, round_up, store, store_some, vfloat
 
 cdef extern from "rounded.h" nogil:
@@ -157,7 +157,7 @@ cdef inline void round_run(uint16_t* out, const float* x, Py_ssize_t count, bint
         round_eight(out + count - 8, x + count - 8, bfloat)
 
 
-cdef class Product(Step):
+cdef class Product(PixelStep):
     """A convolution of `x`, which has `shape` and eight channels or more. A matrix is an image of one line.
 
     `panels` are [panel, depth * PANEL_WIDTH], as rounded.h lays them out, with the depth padded to a multiple of 8.
@@ -167,7 +167,6 @@ cdef class Product(Step):
     and scales and a bias that float16 holds. Either needs a multiple of 8 channels on its side.
     """
 
-    cdef Operand x, out
     cdef const uint16_t[:, ::1] panels
     cdef const float[:, ::1] scales, bias
     cdef Epilogue epilogue
@@ -204,16 +203,18 @@ cdef class Product(Step):
         self.tasks = row_blocks * self.column_blocks
         return self.threads * self.block_rows * self.depth * 2
 
-    cdef inline void gather_as(self, Py_ssize_t top, Py_ssize_t rows, uint16_t* out, bint bfloat) noexcept nogil:
+    cdef inline void gather_as(
+        self, const float* source, Py_ssize_t top, Py_ssize_t rows, uint16_t* out, bint bfloat
+    ) noexcept nogil:
         cdef Sliding w = self.window
         cdef Py_ssize_t row, ky, kx, y, x, pitch = self.x.pitch, channels = self.channels, depth = self.depth
         cdef Py_ssize_t across = top % w.out_width, down = top // w.out_width % w.out_height
-        cdef const float* image = floats(self.x) + top // (w.out_width * w.out_height) * w.height * w.width * pitch
+        cdef const float* image = source + top // (w.out_width * w.out_height) * w.height * w.width * pitch
         cdef uint16_t* run
         cdef bint is_pointwise = w.kernel_height == w.kernel_width == w.stride_y == w.stride_x == 1
         if is_pointwise and depth == channels and w.top == w.left == w.bottom == w.right == 0:
             for row in range(rows):
-                round_run(out + row * depth, floats(self.x) + (top + row) * pitch, channels, bfloat)
+                round_run(out + row * depth, source + (top + row) * pitch, channels, bfloat)
             return
         for row in range(rows):
             run = out + row * depth
@@ -233,27 +234,42 @@ cdef class Product(Step):
                 if down == w.out_height:
                     down, image = 0, image + w.height * w.width * pitch
 
-    cdef void gather(self, Py_ssize_t top, Py_ssize_t rows, uint16_t* out) noexcept nogil:
+    cdef void gather(self, const float* x, Py_ssize_t top, Py_ssize_t rows, uint16_t* out) noexcept nogil:
         """Each row's window as one run of rounded numbers."""
         if HAS_BFLOAT and self.bfloat:
-            self.gather_as(top, rows, out, True)
+            self.gather_as(x, top, rows, out, True)
         else:
-            self.gather_as(top, rows, out, False)
+            self.gather_as(x, top, rows, out, False)
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t top = task // self.column_blocks * self.block_rows, part = task % self.column_blocks
-        cdef Py_ssize_t first = part * self.panels.shape[0] // self.column_blocks, panel, column
-        cdef Py_ssize_t end = (part + 1) * self.panels.shape[0] // self.column_blocks
+        cdef Py_ssize_t panels = self.panels.shape[0]
+        self.compute(
+            floats(self.x), floats(self.out), top, min(self.block_rows, self.rows - top),
+            part * panels // self.column_blocks, (part + 1) * panels // self.column_blocks, worker,
+        )
+        return 0
+
+    cdef void run_pixels(self, const float* x, float* out, Py_ssize_t first, Py_ssize_t end, int worker) noexcept nogil:
+        while first < end:
+            self.compute(x, out, first, min(self.block_rows, end - first), 0, self.panels.shape[0], worker)
+            first += self.block_rows
+
+    cdef void compute(
+        self, const float* x, float* out, Py_ssize_t top, Py_ssize_t rows, Py_ssize_t first, Py_ssize_t end, int worker
+    ) noexcept nogil:
+        """Some rows by the panels from `first` to `end`."""
+        cdef Py_ssize_t panel, column
         cdef uint16_t* rounded = <uint16_t*>address(self.scratch) + worker * self.block_rows * self.depth
-        cdef float* out = floats(self.out) + top * self.out.pitch
+        out += top * self.out.pitch
         cdef Panel p
-        p.x, p.rows, p.depth, p.residual = rounded, min(self.block_rows, self.rows - top), self.depth, NULL
+        p.x, p.rows, p.depth, p.residual = rounded, rows, self.depth, NULL
         p.out_pitch, p.residual_pitch = self.out.pitch, self.epilogue.residual.pitch
         p.clamps, p.low, p.high = self.epilogue.clamps, self.epilogue.low, self.epilogue.high
         if self.takes_halves:
-            p.x = <uint16_t*>address(self.x) + top * self.depth
+            p.x = <const uint16_t*>x + top * self.depth
         else:
-            self.gather(top, p.rows, rounded)
+            self.gather(x, top, p.rows, rounded)
         for panel in range(first, end):
             column = panel * ROUNDED_PANEL
             p.weights, p.scales, p.bias = &self.panels[panel, 0], &self.scales[panel, 0], &self.bias[panel, 0]
@@ -270,4 +286,3 @@ cdef class Product(Step):
             self.epilogue.finish(
                 out + column, p.out_pitch, top, column, p.rows, min(end * ROUNDED_PANEL, self.columns) - column
             )
-        return 0

@@ -13,3 +13,8 @@ cdef class Epilogue(Step):
         self, float* block, Py_ssize_t pitch, Py_ssize_t row, Py_ssize_t column, Py_ssize_t rows, Py_ssize_t columns
     ) noexcept nogil:
         pass
+
+
+cdef class PixelStep(Step):
+    cdef void run_pixels(self, const float* x, float* out, Py_ssize_t first, Py_ssize_t end, int worker) noexcept nogil:
+        pass

@@ -157,14 +157,14 @@ def test_fast_math_rounds_to_nearest_even_and_keeps_infinities_and_nans(isa):
     np.testing.assert_array_equal(found[:5, 0], [1, 1 + 2**-6, -np.inf, np.nan, np.nan])
 
 
-def test_fast_math_reaches_the_stages_of_a_bottleneck(isa):
+def test_fast_math_reaches_the_stages_of_a_chain(isa):
     def bottleneck(x):
         wide = op.Conv(op.Relu(op.Conv(x, filters(96, 1, 1, 24))), filters(96, 3, 3, 1), groups=96, pads=(1, 1, 1, 1))
         return op.Conv(wide, filters(24, 1, 1, 96), noise(24)) + x
 
     network, x = network_of(bottleneck, (1, "height", "width", 24)), noise(1, 70, 64, 24)
     model = load(network, isa, fast_math=True)
-    assert [layer.op for layer in model.layers] == ["Bottleneck"]
+    assert [layer.op for layer in model.layers] == ["ConvChain"]
     assert 1e-4 < error_of(model.run(x)["y0"], without_unit(network, isa).run(x)["y0"]) < 6e-3
 
 

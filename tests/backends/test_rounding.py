@@ -68,7 +68,7 @@ def test_a_product_is_close_and_does_not_depend_on_the_threads(name, isa, roundi
     declared = ("batch", "height", "width", 16) if name == "bottleneck" else shape
     network, x = network_of(build, declared), noise(*shape)
     model = load(network, isa, rounding)
-    products = [layer for layer in model.layers if layer.op in ("Conv", "MatMul", "Bottleneck")]
+    products = [layer for layer in model.layers if layer.op in ("Conv", "MatMul", "ConvChain")]
     assert {layer.rounding for layer in products if layer.attributes.get("groups", 1) == 1} == {rounding}
     found, wanted = model.run(x)["y0"], network(x)[0]
     assert_same([found], [wanted], TOLERANCE[rounding])

@@ -74,10 +74,10 @@ class CpuAccBackend(Backend):
         return not isinstance(workload, str) and workload.needs == "rounded_product"
 
     def optimize_subgraph(self, subgraph: Network) -> Network:
-        from armnn_py.backends.cpu_acc.bands import fuse_bottlenecks
+        from armnn_py.backends.cpu_acc.bands import fuse_convolutions
         from armnn_py.backends.fusion import fuse_elementwise
 
-        fused = fuse_bottlenecks(fuse_elementwise(subgraph, lambda layer: layer.op in FLOAT_OPS))
+        fused = fuse_convolutions(fuse_elementwise(subgraph, lambda layer: layer.op in FLOAT_OPS))
         if any(layer.op == "Resize" for layer in fused.layers):
             from armnn_py.backends.cpu_acc.enlarging import fuse_enlargements
 

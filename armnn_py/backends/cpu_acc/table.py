@@ -21,7 +21,7 @@ WORKLOADS = WorkloadTable[AccWorkload](
     {
         "attention.Attention": ["Attention", "CachedAttention"],
         "attention.Rotary": ["Rotary"],
-        "bands.Bands": ["Bottleneck"],
+        "bands.Bands": ["ConvChain"],
         "blocks.IntegerBlockMatMul": ["BlockMatMul"],
         "blocks.BlockMatMul": ["BlockMatMul"],
         "rounded_products.RoundedProduct": ["MatMul", "Conv"],

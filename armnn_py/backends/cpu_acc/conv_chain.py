@@ -42,6 +42,6 @@ def _flops(*shapes: Any, stages: tuple[Stage, ...]) -> int:
     return int(2 * sum(math.prod(result) * depth for result, depth in zip(results, depths, strict=True)))
 
 
-@primitive("Bottleneck", lambda *shapes, stages: stage_shapes(*shapes, stages=stages)[-1], flops=_flops)
-def bottleneck(*inputs: Array, stages: tuple[Stage, ...]) -> Any:
+@primitive("ConvChain", lambda *shapes, stages: stage_shapes(*shapes, stages=stages)[-1], flops=_flops)
+def conv_chain(*inputs: Array, stages: tuple[Stage, ...]) -> Any:
     return _through(conv.reference, inputs, stages)[-1]
