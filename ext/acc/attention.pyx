@@ -40,21 +40,38 @@ ctypedef struct Query:
     Py_ssize_t first, end  # The columns that it sees.
 
 
-cdef inline float exponentiate(float* scores, Py_ssize_t count, float* peak) noexcept nogil:
-    """Raise `peak` to the row's largest score, replace each by exp(score - peak), and give their sum."""
-    cdef Py_ssize_t i, padded = round_up(count, 2 * LANES)
-    cdef vfloat first = splat(peak[0]), second = first, top
-    for i from count // LANES * LANES <= i < padded by LANES:
-        store(scores + i, first_lanes(load(scores + i), count - i, -INFINITY))
-    for i from 0 <= i < padded by 2 * LANES:
+cdef inline float peak_of(const float* scores, Py_ssize_t count, float peak) noexcept nogil:
+    """The largest of `peak` and the scores, which must have room for whole vectors."""
+    cdef Py_ssize_t i = 0
+    cdef vfloat first = splat(peak), second = first
+    while i + 2 * LANES <= count:
         first, second = at_least(first, load(scores + i)), at_least(second, load(scores + i + LANES))
-    peak[0] = lane_max(at_least(first, second))
-    top, first = splat(peak[0]), splat(0)
-    for i from 0 <= i < count by LANES:
-        second = exp_of_small(load(scores + i) - top)
-        store(scores + i, second)
-        first += second
-    return lane_sum(first)
+        i += 2 * LANES
+    while i < count:
+        first = at_least(first, first_lanes(load(scores + i), count - i, -INFINITY))
+        i += LANES
+    return lane_max(at_least(first, second))
+
+
+cdef inline float exponentiate(float* scores, Py_ssize_t count, float peak) noexcept nogil:
+    """Replace each score by exp(score - peak), and give their sum."""
+    cdef Py_ssize_t i = 0
+    cdef vfloat weights, total = splat(0)
+    while i + LANES <= count:
+        weights = exp_of_small(load(scores + i) - splat(peak))
+        store(scores + i, weights)
+        total, i = total + weights, i + LANES
+    if i < count:
+        weights = exp_of_small(first_lanes(load(scores + i), count - i, -INFINITY) - splat(peak))
+        store(scores + i, weights)
+        total += weights
+    return lane_sum(total)
+
+
+cdef inline void prefetch_line(const float* line, Py_ssize_t length) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(0, length, 16):
+        prefetch(line + i)
 
 
 cdef inline void scale_row(const float* x, float* out, Py_ssize_t count, float factor) noexcept nogil:
@@ -162,7 +179,7 @@ cdef class Attention(Step):
         cdef Py_ssize_t position = tokens.first_query + index
         return Query(batch, head, index, max(0, position - self.behind), min(tokens.end, position + self.ahead + 1))
 
-    cdef void mask_scores(
+    cdef inline void mask_scores(
         self, Query query, float* scores, Py_ssize_t column, Py_ssize_t count, bint mask_is_added
     ) noexcept nogil:
         """Cap and mask one query's scores, which are those from `column` on."""
@@ -188,9 +205,12 @@ cdef class Attention(Step):
         for i in range(max(0, query.end - column), count):
             scores[i] = -INFINITY
 
-    cdef inline void weigh(self, float* scores, Py_ssize_t count, Softmax* softmax, float* sums) noexcept nogil:
-        """Turn scores into weights, and bring the sums so far to the same peak."""
-        cdef float before = softmax.peak, total = exponentiate(scores, count, &softmax.peak), factor
+    cdef inline void weigh(
+        self, float* scores, Py_ssize_t count, float peak, Softmax* softmax, float* sums
+    ) noexcept nogil:
+        """Turn scores into weights, and bring the sums so far to the new `peak`."""
+        cdef float before = softmax.peak, total = exponentiate(scores, count, peak), factor
+        softmax.peak = peak
         if self.guarded and isnan(total + softmax.total):
             memset(scores, 0, count * 4)
         elif softmax.total != 0 and softmax.peak != before:
@@ -199,7 +219,7 @@ cdef class Attention(Step):
             softmax.total *= factor
         softmax.total += total
 
-    cdef void finish(self, Query query, Softmax softmax, const float* sums) noexcept nogil:
+    cdef inline void finish(self, Query query, Softmax softmax, const float* sums) noexcept nogil:
         cdef float sink, top, factor = 1
         if self.sinks.data.base:
             sink = floats(self.sinks.data)[query.head * self.sinks.batch]
@@ -260,11 +280,32 @@ cdef class Attention(Step):
     cdef inline Py_ssize_t panel_floats(self, Py_ssize_t depth) noexcept nogil:
         return pieces(depth, LENT_SIDE) * LENT_STEP if self.lent else depth * PANEL
 
+    cdef inline bint masks_any(
+        self, Tokens tokens, Py_ssize_t first, Py_ssize_t count, Py_ssize_t column, Py_ssize_t width
+    ) noexcept nogil:
+        """Whether `mask_scores` has more to do for these queries and columns than to add the mask."""
+        if self.softcap or self.visible.data.base:
+            return True
+        if self.query_at(tokens, 0, 0, first + count - 1).first > column:
+            return True
+        return self.query_at(tokens, 0, 0, first).end < column + width
+
+    cdef inline void prefetch_row(self, Py_ssize_t batch, Py_ssize_t head, Py_ssize_t index) noexcept nogil:
+        """A query's result, and the next head's operands at its place. They are too scattered for the processor."""
+        cdef Py_ssize_t key_head
+        prefetch_line(head_of(&self.out, batch, head, index), self.value.depth)
+        batch, head = batch + (head + 1) // self.heads, (head + 1) % self.heads
+        key_head = head * self.key_heads // self.heads
+        prefetch_line(head_of(&self.query, batch, head, index), self.key.depth)
+        prefetch_line(head_of(&self.key.present, batch, key_head, index), self.key.depth)
+        prefetch_line(head_of(&self.value.present, batch, key_head, index), self.value.depth)
+
     cdef void attend(
         self, Tokens tokens, Py_ssize_t batch, Py_ssize_t head, Py_ssize_t first, Py_ssize_t count,
         const float* keys, float* values, Py_ssize_t packed,
     ) noexcept nogil:
         cdef Softmax softmaxes[QUERIES]
+        cdef float peaks[QUERIES]
         cdef float* scores = values + self.value_floats
         cdef float* sums = scores + QUERIES * SCORE_PITCH
         cdef Py_ssize_t row, width, pitch = self.sum_pitch
@@ -274,7 +315,9 @@ cdef class Attention(Step):
         cdef bint adds_mask = self.mask.data.base != NULL and not self.softcap
         cdef float* line
         cdef Tiles t
-        memset(sums, 0, count * pitch * 4)
+        cdef bint has_sums = False
+        if column >= end:
+            memset(sums, 0, count * pitch * 4)
         for row in range(count):
             softmaxes[row] = Softmax(-FLT_MAX, 0)
         while column < end:
@@ -284,15 +327,22 @@ cdef class Attention(Step):
             if adds_mask:
                 t.residual, t.residual_pitch = head_of(&self.mask, batch, head, first) + column, self.mask.position
             self.multiply(&t, head_of(&self.query, batch, head, first), self.query.position, count, self.scale)
+            if self.masks_any(tokens, first, count, column, width):
+                for row in range(count):
+                    line = scores + row * SCORE_PITCH
+                    self.mask_scores(self.query_at(tokens, batch, head, first + row), line, column, width, adds_mask)
+            for row in range(count):  # In a loop of their own, the rows' long chains of latencies overlap.
+                peaks[row] = peak_of(scores + row * SCORE_PITCH, width, softmaxes[row].peak)
             for row in range(count):
-                line = scores + row * SCORE_PITCH
-                self.mask_scores(self.query_at(tokens, batch, head, first + row), line, column, width, adds_mask)
-                self.weigh(line, width, &softmaxes[row], sums + row * pitch)
+                if not has_sums:
+                    self.prefetch_row(batch, head, first + row)
+                self.weigh(scores + row * SCORE_PITCH, width, peaks[row], &softmaxes[row], sums + row * pitch)
             t = plain_tiles(values + self.panel_floats(column), width, round_up(self.value.depth, LANES))
             t.panel_stride, t.out, t.out_pitch = self.panel_floats(packed), sums, pitch
-            t.residual, t.residual_pitch = sums, pitch
+            if has_sums:
+                t.residual, t.residual_pitch = sums, pitch
             self.multiply(&t, scores, SCORE_PITCH, count, 1)
-            column += width
+            column, has_sums = column + width, True
         for row in range(count):
             self.finish(self.query_at(tokens, batch, head, first + row), softmaxes[row], sums + row * pitch)
 
@@ -310,6 +360,7 @@ cdef class Attention(Step):
         cdef Py_ssize_t group = task // self.chunks, rows = self.heads // self.key_heads * self.queries, row
         cdef Py_ssize_t first = task % self.chunks * CHUNK, end = min(first + CHUNK, self.keys)
         cdef Py_ssize_t pitch = HEADER + self.sum_pitch
+        cdef float peak
         cdef float* line
         cdef float* results = self.partial_results(task, rows)
         cdef Tokens tokens
@@ -324,7 +375,8 @@ cdef class Attention(Step):
             if seen < seen_end:
                 line = scores + row * SCORE_PITCH
                 self.mask_scores(self.row_of(tokens, group, row), line, seen, seen_end - seen, False)
-                self.weigh(line, seen_end - seen, <Softmax*>(results + row * pitch), NULL)
+                peak = peak_of(line, seen_end - seen, -FLT_MAX)
+                self.weigh(line, seen_end - seen, peak, <Softmax*>(results + row * pitch), NULL)
         self.sweep(&self.value, tokens, group, first, end, seen, seen_end, scores, results + HEADER)
         if self.fills_on_the_way and self.streams:
             end_streaming()

@@ -200,23 +200,32 @@ cdef inline void pack_panels(
     float scale, float* panels,
 ) noexcept nogil:
     """Pack a [depth, columns] matrix, times `scale`."""
-    cdef Py_ssize_t k, column, width, done, first
+    cdef Py_ssize_t k, column, width, first, done_rows, done_columns
     for first from 0 <= first < columns by PANEL:
-        width, done = min(<Py_ssize_t>PANEL, columns - first), 0
+        width, done_rows, done_columns = min(<Py_ssize_t>PANEL, columns - first), 0, 0
+        if width < PANEL:
+            memset(panels, 0, depth * PANEL * 4)
         if width == PANEL and column_stride == 1:
+            done_rows, done_columns = depth, PANEL
             for k in range(depth):
                 memcpy(panels + k * PANEL, source + k * row_stride, PANEL * 4)
-            done = depth
-        elif width == PANEL and row_stride == 1:
-            done = depth - depth % 4
-            for column in range(0, PANEL, 4):
-                for k in range(0, done, 4):
+        elif column_stride == 1:
+            done_rows, done_columns = depth, width
+            for k in range(depth):
+                for column from 0 <= column < width by LANES:
+                    store(panels + k * PANEL + column, load_some(source + k * row_stride + column, width - column))
+        elif row_stride == 1:
+            done_rows, done_columns = depth - depth % 4, width - width % 4
+            for column in range(0, done_columns, 4):
+                for k in range(0, done_rows, 4):
                     transpose_square(
                         source + column * column_stride + k, column_stride, panels + k * PANEL + column, PANEL
                     )
-        memset(panels + done * PANEL, 0, (depth - done) * PANEL * 4)
-        for k in range(done, depth):
+        for k in range(done_rows, depth):
             for column in range(width):
+                panels[k * PANEL + column] = source[k * row_stride + column * column_stride]
+        for column in range(done_columns, width):
+            for k in range(done_rows):
                 panels[k * PANEL + column] = source[k * row_stride + column * column_stride]
         for k from 0 <= k < (depth * PANEL if scale != 1 else 0) by LANES:
             store(panels + k, load(panels + k) * splat(scale))
