@@ -4,7 +4,7 @@
 # The real models are tested if ARMNN_TEST_MODELS names their folder.
 set -euo pipefail
 if [ "${2:-}" = --quick ]; then
-    unused=attention,fourier,line_winograd,ranking,recurrence,rotary,sampling,suppression,trees,winograd
+    unused=attention,fourier,group_norm,line_winograd,ranking,recurrence,rotary,sampling,suppression,trees,winograd
     ARMNN_BUILD_WITHOUT=$unused tools/arm_build.sh "$1" pytest
 else
     tools/arm_build.sh "$1" pytest ai-edge-litert

@@ -34,7 +34,7 @@ FAMILIES = {
         "BitwiseXor BitwiseNot BitShift BitCast Elu Selu Celu Mish Softsign ThresholdedRelu"
     ),
     "movement": "Transpose Concat Split Slice Expand Pad Gather",
-    "normalization": "Softmax LogSoftmax LayerNorm",
+    "normalization": "Softmax LogSoftmax LayerNorm GroupNorm",
     "philox": "Philox",
     "pooling": "MaxPool AveragePool",
     "quantization": "Quantize Dequantize Reinterpret",

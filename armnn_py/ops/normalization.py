@@ -1,5 +1,7 @@
 """Softmax and normalisation."""
 
+import math
+
 import numpy as np
 
 from armnn_py.errors import GraphError
@@ -56,3 +58,19 @@ def layer_norm(
         y = y / np.sqrt((y * y).mean(axes, keepdims=True) + epsilon)
     y = y if scale is None else y * scale.astype(np.float64)
     return y if bias is None else y + bias.astype(np.float64)
+
+
+def _group_norm_shape(x: Shape, *, groups: int, **_: object) -> Shape:
+    if len(x) < 2 or groups < 1 or (is_fixed(x[-1:]) and int(x[-1]) % groups):
+        raise GraphError(f"its input has no batch, or its channels do not make {groups} groups")
+    return x
+
+
+@primitive("GroupNorm", _group_norm_shape)
+def normalize_groups(x: Array, *, groups: int, epsilon: float = 1e-5) -> Array:
+    """Normalise each group of each image's channels over all its pixels. The channels are last."""
+    y = x.astype(np.float64).reshape(len(x), math.prod(x.shape[1:-1]), groups, x.shape[-1] // groups)
+    if y.size:
+        y = y - y.mean((1, 3), keepdims=True)
+        y = y / np.sqrt((y * y).mean((1, 3), keepdims=True) + epsilon)
+    return y.reshape(x.shape)

@@ -102,7 +102,7 @@ cdef inline void restore_kernel(const float* weights, Py_ssize_t stride, vfloat*
 
 
 ctypedef struct Place:
-    Py_ssize_t image, y, x  # Of a tile's first output.
+    Py_ssize_t image, y, x, group  # Of a tile's first output.
 
 ctypedef struct Spoilt:
     # The outputs of a tile that the transform would get wrong. Bit `row * size + column` stands for each.
@@ -111,9 +111,9 @@ ctypedef struct Spoilt:
 
 
 cdef class Winograd(Step):
-    """`weights` is [panel][position][input channel][PANEL], made with POINTS[size].
+    """`weights` is [group][panel][position][input channel][PANEL], made with POINTS[size].
 
-    `gains` has the sum of each input channel's squared weights, in any unit.
+    `gains` has the sum of each input channel's squared weights, in any unit. `channels` and `columns` are one group's.
     """
 
     cdef Operand x, bias, out
@@ -121,23 +121,24 @@ cdef class Winograd(Step):
     cdef Epilogue epilogue
     cdef Sliding window
     cdef int size
-    cdef Py_ssize_t channels, padded_channels, columns, tiles, tiles_across, tiles_down
+    cdef Py_ssize_t groups, group_floats, channels, padded_channels, columns, tiles, tiles_across, tiles_down
     cdef Py_ssize_t block_tiles, block_columns, column_blocks, spread_stride, product_stride
 
     def __init__(
         self, *, x, const float[::1] weights, const float[::1] gains, bias, out, Epilogue epilogue not None, window,
-        int size, const float[::1] zeros, workspace,
+        int size, const float[::1] zeros, workspace, int groups=1,
     ):
         self.attach(&self.x, x)
         self.attach(&self.bias, bias)
         self.attach(&self.out, out)
         follow_window(self, &self.window, x.shape, window)
         self.weights, self.gains, self.zeros, self.epilogue, self.size = weights, gains, zeros, epilogue, size
-        self.channels, self.columns = x.shape[3], out.shape[3]
+        self.groups, self.channels, self.columns = groups, x.shape[3] // groups, out.shape[3] // groups
         cdef Py_ssize_t positions = (size + 2) * (size + 2), panels = pieces(self.columns, PANEL)
-        if weights.shape[0] != panels * positions * self.channels * PANEL:
+        self.group_floats = panels * positions * self.channels * PANEL
+        if weights.shape[0] != groups * self.group_floats:
             raise ValueError("the weights do not fit the layer")
-        if min(gains.shape[0], zeros.shape[0]) < self.channels:
+        if gains.shape[0] < groups * self.channels or zeros.shape[0] < self.channels:
             raise ValueError("the gains or zeros are fewer than the channels")
         self.padded_channels = round_up(self.channels, LANES)
         self.prepare(workspace)
@@ -146,7 +147,7 @@ cdef class Winograd(Step):
         cdef Py_ssize_t size = self.size, positions = (size + 2) * (size + 2)
         self.tiles_across, self.tiles_down = pieces(self.window.out_width, size), pieces(self.window.out_height, size)
         self.tiles = self.window.batch * self.tiles_across * self.tiles_down
-        self.cut(positions, pieces(self.columns, PANEL), self.threads)
+        self.cut(positions, pieces(self.columns, PANEL), pieces(self.threads, self.groups))
         # An odd number of cache lines, so that the positions fall into different sets.
         self.spread_stride = round_up(self.block_tiles * self.padded_channels, 32) + 16
         self.product_stride = round_up(self.block_tiles * PANEL, 32) + 16
@@ -166,16 +167,19 @@ cdef class Winograd(Step):
         self.block_tiles = min(self.block_tiles, <Py_ssize_t>MOST_TILES)
         self.block_columns = pieces(panels, across) * PANEL
         self.column_blocks = pieces(self.columns, self.block_columns)
-        self.tasks = pieces(self.tiles, self.block_tiles) * self.column_blocks
+        self.tasks = pieces(self.tiles, self.block_tiles) * self.groups * self.column_blocks
 
-    cdef inline Place place(self, Py_ssize_t tile) noexcept nogil:
+    cdef inline Place place(self, Py_ssize_t tile, Py_ssize_t group) noexcept nogil:
         cdef Py_ssize_t row = tile // self.tiles_across
-        return Place(row // self.tiles_down, row % self.tiles_down * self.size, tile % self.tiles_across * self.size)
+        return Place(
+            image=row // self.tiles_down, y=row % self.tiles_down * self.size, x=tile % self.tiles_across * self.size,
+            group=group,
+        )
 
     cdef inline void locate(self, Place at, const float** pixels, int size) noexcept nogil:
         """Note where each input pixel of a tile lies."""
         cdef const Sliding* w = &self.window
-        cdef const float* image = floats(self.x) + at.image * w.height * w.width * self.x.pitch
+        cdef const float* image = floats(self.x) + at.image * w.height * w.width * self.x.pitch + at.group * self.channels
         cdef Py_ssize_t y, x
         cdef int i, j
         for i in range(size + 2):
@@ -219,7 +223,7 @@ cdef class Winograd(Step):
             energies[k] = splat(0)
         while channel < self.channels:
             count = self.channels - channel
-            gain, squares = load_some(&self.gains[channel], count), splat(0)
+            gain, squares = load_some(&self.gains[at.group * self.channels + channel], count), splat(0)
             for k in range(4):
                 value = load(v + k // 2 * down + k % 2 * across + channel)
                 squares += value * value
@@ -241,13 +245,14 @@ cdef class Winograd(Step):
         cdef float window, tile = 0
         cdef vfloat value, total
         cdef Py_ssize_t channel, i, j, k, side = self.size + 2
+        cdef const float* gains = &self.gains[at.group * self.channels]
         cdef Spoilt spoilt = Spoilt(0, 0)
         self.locate(at, pixels, self.size)
         for k in range(side * side):
             total, channel = splat(0), 0
             while channel < self.channels:
                 value = load_some(pixels[k] + channel, self.channels - channel)
-                total += value * value * load_some(&self.gains[channel], self.channels - channel)
+                total += value * value * load_some(gains + channel, self.channels - channel)
                 channel += LANES
             energies[k] = lane_sum(total)
             tile += energies[k]
@@ -267,15 +272,16 @@ cdef class Winograd(Step):
         cdef vfloat taps[9]
         cdef vfloat sums[16]
         cdef int i, j, k, size = self.size, side = size + 2, summed = spoilt.outputs & ~spoilt.blank
-        cdef Py_ssize_t channel, pixel, lane = column % PANEL, stride = self.channels * PANEL
-        cdef const float* weights = &self.weights[(column - lane) * side * side * self.channels + lane]
+        cdef Py_ssize_t channel, pixel, own = column - at.group * self.columns, lane = own % PANEL
+        cdef Py_ssize_t stride = self.channels * PANEL
+        cdef const float* weights = &self.weights[at.group * self.group_floats + (own - lane) * side * side * self.channels]
         cdef Operand residual = self.epilogue.residual
         cdef vfloat result
         self.locate(at, pixels, size)
         for k in range(size * size):
             sums[k] = load_some(floats(self.bias) + column, count) if self.bias.base else splat(0)
         for channel in range(self.channels if summed else 0):
-            restore_kernel(weights + channel * PANEL, stride, taps, size)
+            restore_kernel(weights + channel * PANEL + lane, stride, taps, size)
             for i in range(size):
                 for j in range(size):
                     if summed >> (i * size + j) & 1:
@@ -325,10 +331,13 @@ cdef class Winograd(Step):
             pixel += width
 
     cdef inline void convolve(self, Py_ssize_t task, int worker, int size) noexcept nogil:
-        cdef Py_ssize_t first = task // self.column_blocks * self.block_tiles, positions = (size + 2) * (size + 2)
+        cdef Py_ssize_t first = task // self.column_blocks // self.groups * self.block_tiles
+        cdef Py_ssize_t group = task // self.column_blocks % self.groups, positions = (size + 2) * (size + 2)
         cdef Py_ssize_t count = min(self.block_tiles, self.tiles - first), tile, position, lane, left
-        cdef Py_ssize_t start = task % self.column_blocks * self.block_columns, column = start
-        cdef Py_ssize_t end = min(start + self.block_columns, self.columns)
+        cdef Py_ssize_t start = group * self.columns + task % self.column_blocks * self.block_columns, column = start
+        cdef Py_ssize_t end = min(start + self.block_columns, (group + 1) * self.columns)
+        cdef const float* panel = &self.weights[group * self.group_floats]
+        panel += (start - group * self.columns) * positions * self.channels
         cdef float* spread = floats(self.scratch) + worker * positions * (self.spread_stride + self.product_stride)
         cdef float* products = spread + positions * self.spread_stride
         cdef const float* sums
@@ -338,16 +347,16 @@ cdef class Winograd(Step):
         cdef FloatMode mode = flush_subnormals()
         t.out_pitch, t.pace = PANEL, pace_for(count)
         for tile in range(count):
-            spoilt[tile] = self.spread(self.place(first + tile), spread + tile * self.padded_channels, size)
+            spoilt[tile] = self.spread(self.place(first + tile, group), spread + tile * self.padded_channels, size)
         while column < end:
             t.columns = min(<Py_ssize_t>PANEL, round_up(end - column, LANES))
             for position in range(positions):
-                t.panels = &self.weights[(column * positions + position * PANEL) * self.channels]
+                t.panels = panel + position * PANEL * self.channels
                 t.upcoming = <const char*>t.panels + max(<Py_ssize_t>FETCH_AHEAD, self.channels * PANEL * 4)
                 t.out = products + position * self.product_stride
                 multiply_matrix(&t, spread + position * self.spread_stride, self.padded_channels, count)
             for tile in range(count):
-                at = self.place(first + tile)
+                at = self.place(first + tile, group)
                 for lane from 0 <= lane < t.columns by LANES:
                     sums, left = products + tile * PANEL + lane, end - column - lane
                     if spoilt[tile].outputs:
@@ -355,11 +364,11 @@ cdef class Winograd(Step):
                         self.sum_directly(at, spoilt[tile], column + lane, left)
                     else:
                         self.gather(at, 0, sums, column + lane, left, size)
-            column += PANEL
+            column, panel = column + PANEL, panel + positions * PANEL * self.channels
         restore_mode(mode)
         if self.epilogue.more:
             for tile in range(count):
-                self.finish(self.place(first + tile), start, end)
+                self.finish(self.place(first + tile, group), start, end)
 
     cdef void finish(self, Place at, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
         cdef const Sliding* w = &self.window

@@ -114,6 +114,32 @@ def test_winograd_stays_within_its_stated_error(kernels, size, height, width, pa
     assert_close(out.result(), np.einsum("nyxcij,oijc->nyxo", patches, weights) + bias, 4e-6)
 
 
+@pytest.mark.parametrize("threads", [1, 8])
+def test_winograd_keeps_groups_apart(kernels, threads):
+    x, weights, bias = noise(2, 9, 14, 3 * 17), noise(3 * 70, 3, 3, 17), noise(3 * 70)
+    x[0, 4, 5, 20], x[1, 2, 9, 50] = np.nan, 1e7
+    window, patches = windows(x, 3, 1, 1)
+    out = Fenced(2, 9, 14, 3 * 70)
+    kernels.winograd.Winograd(
+        x=handle(x),
+        weights=winograd_weights(weights, 4, kernels, groups=3),
+        gains=np.ones(3 * 17, np.float32),
+        bias=handle(bias),
+        out=out.handle,
+        epilogue=Epilogue(),
+        window=window,
+        size=4,
+        zeros=np.zeros(17, np.float32),
+        groups=3,
+        workspace=workspace(threads),
+    )()
+    by_group = patches.reshape(2, 9, 14, 3, 17, 3, 3)
+    wanted = np.einsum("nyxgcij,goijc->nyxgo", by_group, weights.reshape(3, 70, 3, 3, 17)) + bias.reshape(3, 70)
+    found, peaks = out.result().reshape(wanted.shape), np.abs(by_group).max((4, 5, 6))[..., None]
+    np.testing.assert_array_equal(np.isnan(found), np.isnan(wanted))
+    assert not (np.abs(found - wanted) > 1e-4 * peaks).any()
+
+
 @pytest.mark.parametrize("size", [2, 4])
 @pytest.mark.parametrize("outlier", [-9999, 1e6, -3e38, np.inf, np.nan])
 @pytest.mark.parametrize("scale", [0, 1e-6, 1])

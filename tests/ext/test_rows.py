@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.kernels import Fenced, handle, noise
+from support.kernels import Fenced, handle, noise, workspace
 
 from armnn_py.backends.cpu_acc.handles import view_of
 
@@ -55,6 +55,34 @@ def test_layer_norm_of_rows_that_are_flat_or_nearly_so(kernels, length):
     )()
     centered = x - np.float64(x).mean(1, keepdims=True)
     np.testing.assert_allclose(out.result(), centered / np.sqrt(centered.var(1, keepdims=True) + 1e-12), 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("pixels", [1, 63, 65, 5000])
+def test_group_norm_keeps_its_digits_on_flat_images_and_beside_outliers(kernels, pixels):
+    x = np.empty((5, pixels, 70), np.float32)
+    x[0], x[1], x[2], x[3], x[4] = 0.1, -3e7, 1234.567, noise(pixels, 70), noise(pixels, 70) + 1e4
+    x[2, ::3] = np.nextafter(x[2, 0, 0], np.float32(0))
+    x[3, 0] = -1e4
+    out = Fenced(*x.shape)
+    norm = kernels.group_norm.GroupNorm(
+        x=handle(x), out=out.handle, pixels=pixels, groups=14, epsilon=1e-12, workspace=workspace(1)
+    )
+    for step in norm.steps():
+        step()
+    groups = np.float64(x).reshape(5, pixels, 14, 5)
+    centered = groups - groups.mean((1, 3), keepdims=True)
+    wanted = centered / np.sqrt(centered.var((1, 3), keepdims=True) + 1e-12)
+    np.testing.assert_allclose(out.result(), wanted.reshape(x.shape), 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("inner", [1, 3])
+def test_softmax_keeps_its_digits_on_a_line_of_millions(kernels, inner):
+    x, out = noise(1, 3_000_001, inner) / 100, Fenced(1, 3_000_001, inner, gap=0)
+    kernels.normalization.Softmax(
+        x=handle(x), out=out.handle, outer=1, length=x.shape[1], inner=inner, logarithm=False
+    )()
+    powers = np.exp(np.float64(x))
+    np.testing.assert_allclose(out.result(), powers / powers.sum(1, keepdims=True), 1e-5)
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1), (1, 2, 0), (2, 1, 0)])

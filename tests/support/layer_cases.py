@@ -102,6 +102,7 @@ conv("padding-beyond-kernel", (1, 2, 3, 4), 5, (2, 2), pads=(3, 4, 3, 2))
 conv("same-upper", (1, 8, 9, 5), 6, (2, 4), strides=(2, 2), auto_pad="same_upper")
 conv("same-lower", (1, 8, 9, 5), 6, (3, 4), strides=(2, 1), auto_pad="same_lower")
 conv("grouped", (2, 6, 7, 18), 21, (3, 3), groups=3, pads=ONE)
+conv("grouped-wide", (2, 13, 11, 57), 63, (3, 3), groups=3, pads=ONE)
 conv("grouped-pointwise", (1, 5, 5, 40), 72, (1, 1), groups=4)
 conv("depthwise", (2, 9, 13, 35), 35, (3, 3), groups=35, pads=ONE)
 conv("depthwise-narrow", (1, 7, 2, 3), 3, (3, 3), groups=3, pads=ONE, bias=False)
@@ -182,6 +183,12 @@ HEADS = {
     "pointwise": ("Conv", (2, 5, 7, 9), lambda x: op.Conv(x, filters(19, 1, 1, 9), noise(19)), (2, 5, 7, 19)),
     "3x3": ("Conv", (1, 13, 14, 48), lambda x: op.Conv(x, filters(51, 3, 3, 48), pads=ONE), (1, 13, 14, 51)),
     "depthwise": ("Conv", (1, 6, 9, 19), lambda x: op.Conv(x, filters(19, 3, 3, 1), groups=19), (1, 4, 7, 19)),
+    "grouped-3x3": (
+        "Conv",
+        (1, 13, 14, 40),
+        lambda x: op.Conv(x, filters(38, 3, 3, 20), noise(38), groups=2, pads=ONE),
+        (1, 13, 14, 38),
+    ),
     "grouped": ("Conv", (1, 4, 5, 6), lambda x: op.Conv(x, filters(10, 1, 1, 3), groups=2), (1, 4, 5, 10)),
     "2x2": (
         "ConvTranspose",
@@ -285,6 +292,11 @@ layer("far-from-zero", "LayerNorm", noise(3, 771) + 30)
 layer("rms", "LayerNorm", (5, 33), constants=[noise(33)], centered=False, epsilon=0.1)
 layer("two-axes", "LayerNorm", (3, 5, 9), constants=(noise(5, 9), noise(5, 9, seed=2)), axis=1)
 layer("broadcast-scale", "LayerNorm", (3, 5, 9), (9,), (5, 1), axis=1)
+layer("instance", "GroupNorm", (2, 9, 15, 75), groups=75)
+layer("groups", "GroupNorm", noise(3, 200, 12) + 30, groups=4, epsilon=0.1)
+layer("one-group", "GroupNorm", (1, 2, 3, 4, 160), groups=1)
+layer("one-pixel", "GroupNorm", (5, 18), groups=2)
+layer("nan", "GroupNorm", with_nan(3, 70, 21), groups=7)
 
 for operator in ("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"):
     layer("last", operator, (3, 5, 37), axes=(-1,), keepdims=False)

@@ -21,4 +21,5 @@ class Winograd(Step):
         size: int,
         zeros: NDArray[Any],
         workspace: Workspace,
+        groups: int = 1,
     ) -> None: ...

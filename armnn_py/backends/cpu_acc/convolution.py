@@ -131,28 +131,32 @@ def _winograd_size(layer: Layer) -> int:
     weights, attributes = layer.input(1).value, layer.attributes
     if attributes["exact"]:
         return 0
-    plain = attributes["groups"] == 1 and {*(attributes["strides"] or ()), *(attributes["dilations"] or ())} <= {1}
-    if weights is None or weights.shape[1:-1] != (3, 3) or not plain or len(weights) < 8 or weights.shape[3] < 16:
+    plain = {*(attributes["strides"] or ()), *(attributes["dilations"] or ())} <= {1}
+    if weights is None or weights.shape[1:-1] != (3, 3) or not plain:
+        return 0
+    if len(weights) // attributes["groups"] < 8 or weights.shape[3] < 16:
         return 0
     sizes = layer.output.info.shape and layer.output.shape[1:3]
     if not sizes or not is_fixed(sizes):
         return 4 if len(weights) * weights.shape[3] <= 256 * 256 else 2
-    return next((side for side in (4, 2) if math.prod(-(-int(size) // side) for size in sizes) >= 12), 0)
+    sides = (4, 2) if attributes["groups"] == 1 else (4,)  # A group's products are too short for F(2,3) to gain.
+    return next((side for side in sides if math.prod(-(-int(size) // side) for size in sizes) >= 12), 0)
 
 
-def winograd_weights(weights: Array, size: int, kernels: Kernels) -> Array:
+def winograd_weights(weights: Array, size: int, kernels: Kernels, groups: int = 1) -> Array:
     """The 9 taps as the tile's positions: their polynomial's value at each point and infinity, on both axes."""
     points = kernels.winograd.POINTS[size]
     rows = [np.array([1, p, p * p]) / math.prod(p - q for q in points if q != p) for p in points]
     one_axis = np.array([*rows, [0, 0, 1]])
     both_axes, width = np.kron(one_axis, one_axis).astype(np.float32), kernels.product.PANEL_WIDTH
-    shape = -(-len(weights) // width), len(both_axes), weights.shape[3] * width
+    outputs, channels = len(weights) // groups, weights.shape[3]
+    shape = groups, -(-outputs // width), len(both_axes), channels * width
     packed = kernels.weight_memory.allocate_array(shape, np.float32)
-    by_tap = weights.reshape(len(weights), 9, weights.shape[3])
-    for first, panel in zip(range(0, len(weights), width), packed, strict=True):  # One at a time stays in the cache.
-        taps = np.zeros((1, *by_tap.shape[1:], width), np.float32)
-        fill_panels(weights=by_tap[first : first + width], panels=taps)
-        np.matmul(both_axes, taps.reshape(9, -1), out=panel)
+    for by_tap, panels in zip(weights.reshape(groups, outputs, 9, channels), packed, strict=True):
+        for first, panel in zip(range(0, outputs, width), panels, strict=True):  # One at a time stays in the cache.
+            taps = np.zeros((1, 9, channels, width), np.float32)
+            fill_panels(weights=by_tap[first : first + width], panels=taps)
+            np.matmul(both_axes, taps.reshape(9, -1), out=panel)
     return packed.reshape(-1)
 
 
@@ -167,9 +171,10 @@ class Winograd(AccWorkload):
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
         self._size, self._epilogue = _winograd_size(layer), prepare_epilogue(layer, kernels)
-        weights = np.asarray(layer.input(1).value)
-        self._weights = winograd_weights(weights, self._size, kernels)
-        self._gains, self._zeros = channel_gains(weights), np.zeros(weights.shape[3], np.float32)
+        weights, groups = np.asarray(layer.input(1).value), layer.attributes["groups"]
+        self._weights = winograd_weights(weights, self._size, kernels, groups)
+        self._gains = np.concatenate([channel_gains(group) for group in np.split(weights, groups)])
+        self._zeros = np.zeros(weights.shape[3], np.float32)
         self.kernel, self.packed_bytes = f"Winograd F({self._size},3)", self._weights.nbytes
         self.overwrites = self._epilogue.overwrites
 
@@ -186,6 +191,7 @@ class Winograd(AccWorkload):
                 window=sliding_window(x.shape[1:-1], (3, 3), binding.attributes),
                 size=self._size,
                 zeros=self._zeros,
+                groups=binding.attributes["groups"],
                 workspace=binding,
             )
         ]

@@ -74,6 +74,7 @@ class Kernels:
             depthwise,
             elementwise,
             fourier,
+            group_norm,
             int_blocks,
             int_depthwise,
             int_elementwise,

@@ -167,6 +167,23 @@ def _is_one_row(factor: Shape | None, row: Shape) -> bool:
     return all(own == size or (own != 1 and isinstance(size, Symbol)) for own, size in pairs)
 
 
+class GroupNorm(AccWorkload):
+    kernel = "normalisation by blocks of pixels"
+    takes_row_pitch = True
+    overwrites = (0,)
+
+    def bind(self, binding: Binding) -> Steps:
+        x, attributes = binding.inputs[0], binding.attributes
+        return self.kernels.group_norm.GroupNorm(
+            x=x,
+            out=binding.output,
+            pixels=math.prod(x.shape[1:-1]),
+            groups=attributes["groups"],
+            epsilon=attributes["epsilon"],
+            workspace=binding,
+        ).steps()
+
+
 class Position(AccWorkload):
     """Stored bytes are in the order of their real values."""
 

@@ -67,6 +67,7 @@ WORKLOADS = WorkloadTable[AccWorkload](
         "reductions.RunningTotal": ["CumSum", "CumProd"],
         "reductions.Softmax": ["Softmax", "LogSoftmax"],
         "reductions.LayerNorm": ["LayerNorm"],
+        "reductions.GroupNorm": ["GroupNorm"],
         "reductions.Position": ["ArgMax", "ArgMin"],
         "resampling.ByteResize": ["Resize"],
         "resampling.Resize": ["Resize"],

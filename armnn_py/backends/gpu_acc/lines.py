@@ -122,3 +122,31 @@ class LayerNorm(Lines):
             commands.launch(program, flat, pieces(rows, group // lanes), {"rows": rows, **sizes})
         else:
             along_lines(commands, self._program, views, **sizes)
+
+
+class GroupNorm(GpuWorkload):
+    """Each group is copied into a row, normalised as by LayerNorm, and copied back."""
+
+    kernel, takes_row_pitch = "lines", False
+
+    @staticmethod
+    def refusal(layer: Layer, device: Device) -> str | None:
+        return real_refusal(layer)
+
+    def __init__(self, layer: Layer, stream: Stream) -> None:
+        super().__init__(layer, stream)
+        x = layer.input(0).info
+        self._program = line_program("LayerNorm", y=layer.output.info, x=x, scale=x, shift=x)
+
+    def record(self, commands: Commands, binding: Binding) -> None:
+        (batch, *image, channels), groups = binding.output.shape, binding.attributes["groups"]
+        pixels, width = math.prod(image), channels // groups
+        x, y = (
+            commands.shaped(View.of(handle), batch, pixels, groups, width).transposed(0, 2, 1, 3)
+            for handle in (binding.inputs[0], binding.output)
+        )
+        normal, lines = commands.scratch(y.info, y.shape), (batch * groups, pixels * width, 1)
+        rows = commands.shaped(x, *lines)
+        views = [commands.shaped(normal, *lines), rows, rows, rows]
+        along_lines(commands, self._program, views, epsilon=binding.attributes["epsilon"], centered=True)
+        commands.copy(normal, y)

@@ -14,6 +14,7 @@ WORKLOADS = WorkloadTable[GpuWorkload](
         "lines.Reduction": ["ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin", "ArgMax", "ArgMin"],
         "lines.Softmax": ["Softmax", "LogSoftmax"],
         "lines.LayerNorm": ["LayerNorm"],
+        "lines.GroupNorm": ["GroupNorm"],
         "matrices.MatMul": ["MatMul"],
         "matrices.DynamicMatMul": ["DynamicMatMul"],
         "movement.Rearrangement": has_view,

@@ -15,6 +15,7 @@ from armnn_py.optimizer.passes.composites import expand_composite
 from armnn_py.optimizer.passes.constants import ConstantFolder, move_constants_inside
 from armnn_py.optimizer.passes.decoding import mark_decoder_products
 from armnn_py.optimizer.passes.duplicates import DuplicateFinder
+from armnn_py.optimizer.passes.group_norms import find_group_norm
 from armnn_py.optimizer.passes.heads import HeadCounter
 from armnn_py.optimizer.passes.layout import sink_transpose
 from armnn_py.optimizer.passes.no_ops import drop_no_op
@@ -42,7 +43,7 @@ def run_common_passes(network: Network, exact_outputs: bool = False) -> Network:
 
     tidy = (ConstantFolder(), drop_no_op, simplify_reshape, merge_transposes)
     patterns = (merge_clips, find_gated_activation, find_hard_sigmoid, find_layer_norm, find_keras_layer_norm)
-    layout = (sink_transpose, reshape_before_transpose, pick_before_reshape, fold_flattening)
+    layout = (find_group_norm, sink_transpose, reshape_before_transpose, pick_before_reshape, fold_flattening)
     folds = (fold_into_producer, fold_into_reader, fold_pad, unflatten_mat_mul, reshape_before_transpose)
 
     network = fuse_quantized_groups(network)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from operator import attrgetter
 
-from armnn_py.graph import Layer, Replacement, Rewriter, only_for, operator_named
+from armnn_py.graph import Array, Layer, Replacement, Rewriter, only_for, operator_named
 from armnn_py.ops.movement import slice_of
-from armnn_py.optimizer.passes.matching import has_quantization, is_ranked, scalar
+from armnn_py.optimizer.passes.matching import has_quantization, is_ranked
 
 
 def _is_unit_window(layer: Layer) -> bool:
@@ -49,10 +49,17 @@ def drop_no_op(layer: Layer, rewriter: Rewriter) -> Replacement:
     return x if operator_named(layer.op).reshapes or (test and test(layer)) else None
 
 
+def _is_all(value: Array | None, number: int) -> bool:
+    """The first element settles it for nearly every constant."""
+    if value is None or not value.size or value.dtype.kind not in "fiu":
+        return False
+    return bool(value.flat[0] == number and (value == number).all())
+
+
 def _drop_neutral(layer: Layer) -> Replacement:
     for side in (0, 1) if layer.op in ("Add", "Mul") else (0,):
         x = layer.input(side)
-        if scalar(layer.input(1 - side)) == _NEUTRAL[layer.op] and x.info == layer.output.info:
+        if _is_all(layer.input(1 - side).value, _NEUTRAL[layer.op]) and x.info == layer.output.info:
             return None if x.info.shape is None or has_quantization(layer) else x
     return None
 

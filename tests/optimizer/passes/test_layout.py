@@ -60,6 +60,34 @@ def test_transposes_cancel_between_two_convolutions(remaining):
     assert operators(network) == f"Transpose Conv {remaining} Conv Transpose"
 
 
+def as_pytorch_exports_group_norm(x):
+    normal = op.InstanceNormalization(op.Reshape(x, shape=(0, 4, -1)), np.ones(4, np.float32), np.zeros(4, np.float32))
+    return op.Reshape(normal, shape=op.Shape(x)) * noise(12, 1, 1) + noise(12, 1, 1, seed=1)
+
+
+NORMALISATIONS = {
+    "instance": lambda x: op.InstanceNormalization(x, noise(12), noise(12, seed=1)),
+    "groups": lambda x: op.GroupNormalization(x, noise(12), noise(12, seed=1), groups=3),
+    "exported": as_pytorch_exports_group_norm,
+}
+
+
+@pytest.mark.parametrize("shape", [CUBE, ("2", 6, "5", "7")])
+@pytest.mark.parametrize("name", NORMALISATIONS)
+def test_groups_are_normalised_with_their_channels_last(name, shape):
+    network = rewritten(lambda x: conv(op.Tanh(NORMALISATIONS[name](conv(x, 12)))), [shape])
+    assert operators(network) == "Transpose Conv GroupNorm Mul Add Tanh Conv Transpose"
+
+
+@pytest.mark.parametrize(("channels", "rows"), [(6, (0, 6, -1)), (12, (0, 8, -1)), (12, (1, 4, -1))])
+def test_few_channels_and_rows_that_are_not_groups_stay_a_layer_norm(channels, rows):
+    def build(x):
+        y = conv(x, channels)
+        return conv(op.Reshape(op.LayerNorm(op.Reshape(y, shape=rows)), shape=(2, channels, 6, 6)))
+
+    assert "GroupNorm" not in operators(rewritten(build, [(2, 6, 6, 6)]))
+
+
 @rewrites(
     {
         "even and odd channels": (
