@@ -12,6 +12,7 @@ from simd cimport (
 cdef enum:
     TASK_ELEMENTS = 8192
     RUN = 1024  # Elements that a normalisation sums in float32. The runs are added in double.
+    SOFTMAX_RUN = 512  # Vectors that a softmax sums apart, so that a long line's total does not swallow them.
 
 
 cdef inline vfloat summand(vfloat shifted, vfloat* peaks, bint logarithm) noexcept nogil:
@@ -24,18 +25,21 @@ cdef inline vfloat summand(vfloat shifted, vfloat* peaks, bint logarithm) noexce
 
 
 cdef inline void softmax_row(const float* x, float* out, Py_ssize_t length, bint logarithm) noexcept nogil:
-    cdef Py_ssize_t i, whole = length - length % LANES, rest = length % LANES
+    cdef Py_ssize_t i, start, whole = length - length % LANES, rest = length % LANES
     cdef vfloat tail = first_lanes(load_some(x + whole, rest), rest, -INFINITY) if rest else splat(-INFINITY)
-    cdef vfloat value, peak = tail, peaks = splat(0)
+    cdef vfloat value, run, peak = tail, peaks = splat(0)
     for i from 0 <= i < whole by LANES:
         peak = at_least(peak, load(x + i))
     peak = splat(lane_max(peak))
     cdef vfloat total = summand(tail - peak, &peaks, logarithm)
     tail = tail - peak if logarithm else total
-    for i from 0 <= i < whole by LANES:
-        value = load(x + i) - peak
-        store(out + i, value if logarithm else exp_of_small(value))
-        total += summand(value, &peaks, logarithm)
+    for start from 0 <= start < whole by SOFTMAX_RUN * LANES:
+        run = splat(0)
+        for i from start <= i < min(start + SOFTMAX_RUN * LANES, whole) by LANES:
+            value = load(x + i) - peak
+            store(out + i, value if logarithm else exp_of_small(value))
+            run += summand(value, &peaks, logarithm)
+        total += run
     cdef vfloat scale = splat(1 if logarithm else 1 / lane_sum(total))
     cdef vfloat shift = splat(-log1pf(lane_sum(total) + (lane_sum(peaks) - 1)) if logarithm else 0)
     for i from 0 <= i < whole by LANES:
@@ -48,13 +52,16 @@ cdef void softmax_columns(
     const float* x, float* out, Py_ssize_t length, Py_ssize_t stride, Py_ssize_t count, bint logarithm
 ) noexcept nogil:
     """Up to LANES neighbouring columns at once."""
-    cdef vfloat value, peak = splat(-INFINITY), total = splat(0), peaks = splat(0)
+    cdef vfloat value, run, peak = splat(-INFINITY), total = splat(0), peaks = splat(0)
     cdef float* totals = <float*>&total
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, start
     for i in range(length):
         peak = at_least(peak, load_some(x + i * stride, count))
-    for i in range(length):
-        total += summand(load_some(x + i * stride, count) - peak, &peaks, logarithm)
+    for start from 0 <= start < length by SOFTMAX_RUN:
+        run = splat(0)
+        for i in range(start, min(start + SOFTMAX_RUN, length)):
+            run += summand(load_some(x + i * stride, count) - peak, &peaks, logarithm)
+        total += run
     if logarithm:
         total += peaks - splat(1)
     for i in range(LANES):
