@@ -309,14 +309,14 @@ cdef class FlattenIndices(Step):
 
 
 cdef inline Py_ssize_t blend_two(
-    const float* x, const int64_t* indices, const float* weights, Py_ssize_t inner, float* out
+    const float* x, const int64_t* indices, const float* weights, Py_ssize_t inner, Py_ssize_t length, float* out
 ) noexcept nogil:
-    """Linear interpolation, for as much of an entry as is whole pairs of vectors. It says how much that was."""
+    """Linear interpolation, for as much of `length` as is whole pairs of vectors. It says how much that was."""
     cdef const float* first = x + indices[0] * inner
     cdef const float* second = x + indices[1] * inner
     cdef vfloat first_weight = splat(weights[0]), second_weight = splat(weights[1])
     cdef vfloat totals[2]
-    cdef Py_ssize_t column, v, whole = inner - inner % (2 * LANES)
+    cdef Py_ssize_t column, v, whole = length - length % (2 * LANES)
     for column from 0 <= column < whole by 2 * LANES:
         for v in range(2):
             totals[v] = rounded_product(first_weight, load(first + column + v * LANES))
@@ -327,10 +327,14 @@ cdef inline Py_ssize_t blend_two(
 
 
 cdef class Resample(Step):
-    """out[o, i] = sum over t of weights[i, t] * x[o, indices[i, t]], where each entry is `inner` floats."""
+    """out[o, i] = sum over t of weights[i, t] * x[o, indices[i, t]], where each entry is `inner` floats.
+
+    `out` may have a row pitch, if an entry is whole rows.
+    """
 
     cdef Operand x, indices, weights, out
     cdef Py_ssize_t outer, length, inner, count, taps, items, per_task
+    cdef Py_ssize_t run_length, run_pitch, entry_pitch  # An entry of `out` is written in runs that lie a pitch apart.
 
     def __init__(self, *, x, indices, weights, out, outer, length, inner):
         self.attach(&self.x, x)
@@ -342,9 +346,12 @@ cdef class Resample(Step):
         self.follow(&self.inner, inner)
         self.follow(&self.count, indices.shape[0])
         self.follow(&self.taps, indices.shape[1])
+        self.follow(&self.run_length, inner if out.dense else out.shape[len(out.shape) - 1])
+        self.follow(&self.run_pitch, inner if out.dense else out.pitch)
         self.prepare()
 
     cdef Py_ssize_t resize(self) noexcept nogil:
+        self.entry_pitch = self.inner // max(self.run_length, 1) * self.run_pitch
         self.items = self.outer * self.count
         self.per_task = share(self.items, max(self.inner, 2), TASK_ELEMENTS)
         self.tasks = pieces(self.items, self.per_task)
@@ -356,7 +363,9 @@ cdef class Resample(Step):
         """The outputs from `first` to `end` of one outer entry."""
         cdef const int64_t* indices = <const int64_t*>address(self.indices)
         cdef const float* weights = floats(self.weights)
-        cdef Py_ssize_t i, column, done, tap, inner = self.inner
+        cdef Py_ssize_t i, start, column, done, tap, inner = self.inner, length = self.run_length
+        cdef Py_ssize_t entry_pitch = self.entry_pitch
+        cdef float* run
         cdef vfloat total
         cdef float single
         if inner == 1:
@@ -364,19 +373,20 @@ cdef class Resample(Step):
                 single = weights[i * taps] * x[indices[i * taps]]
                 for tap in range(1, taps):
                     single += weights[i * taps + tap] * x[indices[i * taps + tap]]
-                out[i] = single
+                out[i * entry_pitch] = single
             return
         for i in range(first, end):
-            done = 0
-            if taps == 2:
-                done = blend_two(x, indices + 2 * i, weights + 2 * i, inner, out + i * inner)
-            for column from done <= column < inner by LANES:
-                total = splat(0)
-                for tap in range(taps):
-                    total += splat(weights[i * taps + tap]) * load_some(
-                        x + indices[i * taps + tap] * inner + column, inner - column
-                    )
-                store_some(out + i * inner + column, total, inner - column)
+            start, run = 0, out + i * entry_pitch
+            while start < inner:
+                done = blend_two(x + start, indices + 2 * i, weights + 2 * i, inner, length, run) if taps == 2 else 0
+                for column from done <= column < length by LANES:
+                    total = splat(0)
+                    for tap in range(taps):
+                        total += splat(weights[i * taps + tap]) * load_some(
+                            x + indices[i * taps + tap] * inner + start + column, length - column
+                        )
+                    store_some(run + column, total, length - column)
+                start, run = start + length, run + self.run_pitch
 
     cdef int run(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t start = task * self.per_task, stop = min(start + self.per_task, self.items)
@@ -385,7 +395,8 @@ cdef class Resample(Step):
         cdef float* out
         for entry in range(start // count, pieces(stop, count)):
             first, end = max(start - entry * count, 0), min(stop - entry * count, count)
-            x, out = floats(self.x) + entry * self.length * self.inner, floats(self.out) + entry * count * self.inner
+            x = floats(self.x) + entry * self.length * self.inner
+            out = floats(self.out) + entry * count * self.entry_pitch
             if self.taps == 2:
                 self.blend(x, first, end, out, 2)
             elif self.taps == 4:

@@ -8,6 +8,7 @@ from support.accelerated import check_on_cpu_acc, check_one_plan
 from support.graphs import network_of, noise, op
 
 import armnn_py
+from armnn_py.inspection import placement
 
 COORDINATES = [
     "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn",
@@ -81,3 +82,17 @@ def test_pixels_become_planes(dtype):
     check_on_cpu_acc(
         lambda x: op.Transpose(x, perm=(0, 3, 1, 2)), np.arange(2 * 9 * 37 * 3).reshape(2, 9, 37, 3).astype(dtype)
     )
+
+
+@pytest.mark.parametrize(
+    ("mode", "scales"), [("linear", (1, 2, 3, 1)), ("cubic", (1, 1, 2, 1)), ("linear", (1, 1, 1, 2))]
+)
+def test_a_blend_is_written_straight_into_a_concatenation(mode, scales):
+    def build(x):
+        resized = op.Resize(x, scales=scales, mode=mode)
+        return op.Relu(op.Concat(op.Resize(x * x, scales=scales, mode=mode), resized, axis=-1))
+
+    network, x = network_of(build, (2, 5, 6, 21)), noise(2, 5, 6, 21)
+    model = armnn_py.load(network, ["CpuAcc"], threads=3)
+    np.testing.assert_allclose(model.run(x)["y0"], network(x)[0], atol=1e-5)
+    assert [layer.op for layer in placement(model.loaded).layers if layer.elided] == ["Concat"]

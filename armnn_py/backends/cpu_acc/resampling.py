@@ -98,7 +98,7 @@ def _with_count(shape: tuple[int, ...], axis: int, count: int) -> tuple[int, ...
 
 class Resize(Mover):
     kernel = "resampling"
-    takes_strides = False
+    takes_row_pitch, takes_strides = True, False
 
     @classmethod
     def refusal(cls, layer: Layer) -> str | None:
@@ -106,18 +106,16 @@ class Resize(Mover):
             return reason
         return super().refusal(layer) if layer.attributes["mode"] == "nearest" else float_refusal(layer)
 
-    def __init__(self, layer: Layer, kernels: Kernels) -> None:
-        super().__init__(layer, kernels)
-        self.takes_row_pitch = layer.attributes["mode"] == "nearest"
-
     def bind(self, binding: Binding) -> Steps:
         x, out = binding.inputs[0], binding.output
         axes = resized_axes(x.shape, binding.attributes)
         if len(x.shape) + len(axes) <= MAX_RANK and all(_repeats(axis, binding.attributes) for axis in axes.values()):
             return [self._repeat(x, out, axes)]
-        source, target = (h if h.dense else scratch_tensor(binding, h.shape, h.dtype) for h in (x, out))
-        steps = [] if source is x else [self.copy(x, source)]
         passes = _in_order(axes)
+        blends_rows = binding.attributes["mode"] != "nearest" and passes and passes[-1][0] < len(x.shape) - 1
+        source = x if x.dense else scratch_tensor(binding, x.shape, x.dtype)
+        target = out if out.dense or blends_rows else scratch_tensor(binding, out.shape, out.dtype)
+        steps = [] if source is x else [self.copy(x, source)]
         for index, axis in passes:
             shape = _with_count(source.shape, index, axis.count)
             result = target if index == passes[-1][0] else scratch_tensor(binding, shape, x.dtype)
@@ -157,6 +155,7 @@ class Resize(Mover):
 class ByteResize(Resize):
     """Axes are resampled in float32. A large input is read as bytes, and a large output is written as bytes."""
 
+    takes_row_pitch = False
     _multiplier, _input_zero, _zero = 1.0, 0, 0
 
     @classmethod
@@ -219,7 +218,7 @@ class QuantizedResize(ByteResize):
     def __init__(self, layer: Layer, kernels: Kernels) -> None:
         super().__init__(layer, kernels)
         (scale, self._input_zero), (step, self._zero) = scale_and_zero(layer.input(0)), scale_and_zero(layer.output)
-        self._multiplier, self.takes_row_pitch = scale / step, False
+        self._multiplier = scale / step
 
 
 def _with_slack(binding: Binding, shape: tuple[int, ...]) -> TensorHandle:
