@@ -83,6 +83,54 @@ def seeded(family: str, **settings: object) -> nn.Module:
     return model
 
 
+def untrained(model_class: str, config_class: str, path: str, shape: tuple[int, ...], **settings: object) -> None:
+    """A model of transformers with its own initial weights."""
+    torch.manual_seed(0)
+    model = getattr(transformers, model_class)(getattr(transformers, config_class)(**settings))
+    export(FirstOutput(model), path, {"input": torch.zeros(shape)}, {"input": {}})
+
+
+class Residual(nn.Module):
+    def __init__(self, branch: nn.Module, shortcut: nn.Module | None = None) -> None:
+        super().__init__()
+        self.branch, self.shortcut = branch, shortcut or nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.branch(x) + self.shortcut(x)
+
+
+def resnext(path: str) -> None:
+    """ResNeXt-50 32x4d, without its classifier."""
+    torch.manual_seed(0)
+    layers, channels = [nn.Conv2d(3, 64, 7, 2, 3), nn.ReLU(), nn.MaxPool2d(3, 2, 1)], 64
+    for width, strides in ((128, [1] * 3), (256, [2, 1, 1, 1]), (512, [2, *[1] * 5]), (1024, [2, 1, 1])):
+        for stride in strides:
+            grouped, wide = nn.Conv2d(width, width, 3, stride, 1, groups=32), 2 * width
+            branch = nn.Sequential(
+                nn.Conv2d(channels, width, 1), nn.ReLU(), grouped, nn.ReLU(), nn.Conv2d(width, wide, 1)
+            )
+            layers += Residual(branch, None if channels == wide else nn.Conv2d(channels, wide, 1, stride)), nn.ReLU()
+            channels = wide
+    export(nn.Sequential(*layers), path, {"input": torch.zeros(PICTURE)}, {"input": {0: "batch"}})
+
+
+def image_decoder(path: str) -> None:
+    """A narrow one in the manner of Stable Diffusion's, with a group normalisation before each convolution."""
+
+    def step(channels: int, outputs: int) -> nn.Module:
+        norm = nn.GroupNorm(16, channels)
+        nn.init.uniform_(norm.weight, 0.5, 1.0)
+        nn.init.uniform_(norm.bias, -0.5, 0.5)
+        return nn.Sequential(norm, nn.SiLU(), nn.Conv2d(channels, outputs, 3, padding=1))
+
+    torch.manual_seed(0)
+    layers: list[nn.Module] = [nn.Conv2d(4, 128, 3, padding=1)]
+    for channels in (128, 64):
+        block = Residual(nn.Sequential(step(channels, channels), step(channels, channels)))
+        layers += block, nn.Upsample(scale_factor=2), step(channels, channels // 2)
+    export(nn.Sequential(*layers, step(32, 3)), path, {"input": torch.zeros(1, 4, 48, 48)}, {"input": {0: "batch"}})
+
+
 def gpt2_step(path: str) -> None:
     past = {f"past_{index}": torch.zeros(1, 12, 5, 64) for index in range(12)}
     open_axes = {"ids": {1: "new"}} | {name: {2: "seen"} for name in past}
@@ -118,6 +166,22 @@ RECIPES: dict[str, Callable[[str], object]] = {
     ),
     "whisper_tiny_encoder": lambda path: fixed(
         transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder, path, (1, 80, 3000)
+    ),
+    "efficientnet_b0_seeded": lambda path: classifier(
+        seeded("EfficientNet", width_coefficient=1.0, depth_coefficient=1.0, hidden_dim=1280, image_size=224), path
+    ),
+    "regnet_x_seeded": lambda path: classifier(
+        seeded("RegNet", layer_type="x", depths=[2, 4, 10, 2], hidden_sizes=[72, 168, 408, 912], groups_width=24), path
+    ),
+    "resnext50_seeded": resnext,
+    "image_decoder_seeded": image_decoder,
+    "swin_tiny_seeded": lambda path: untrained("SwinModel", "SwinConfig", path, PICTURE),
+    "segformer_b0_seeded": lambda path: untrained(
+        "SegformerForSemanticSegmentation", "SegformerConfig", path, (1, 3, 512, 512), num_labels=19
+    ),
+    "wav2vec2_seeded": lambda path: untrained("Wav2Vec2Model", "Wav2Vec2Config", path, (1, 48000), num_hidden_layers=3),
+    "hifigan_seeded": lambda path: untrained(
+        "SpeechT5HifiGan", "SpeechT5HifiGanConfig", path, (1, 60, 80), upsample_initial_channel=256
     ),
     "minilm": lambda path: shutil.copyfile(hf_hub_download(MINILM, "onnx/model.onnx"), path),
     "minilm_int8": lambda path: shutil.copyfile(hf_hub_download(MINILM, "onnx/model_quantized.onnx"), path),

@@ -66,6 +66,19 @@ FLOAT = (
     _float("whisper_tiny_encoder"),
     MINILM := _float("minilm"),
 )
+OTHER_FAMILIES = tuple(
+    _float(f"{model}_seeded")
+    for model in (
+        "efficientnet_b0",
+        "regnet_x",
+        "resnext50",
+        "image_decoder",
+        "swin_tiny",
+        "segformer_b0",
+        "wav2vec2",
+        "hifigan",
+    )
+)
 TFLITE_FLOAT = tuple(
     _float(model, peers=("litert", "openvino")) for model in ("blazeface_fp16", "selfie_seg_fp16", "resnet8_float")
 )
@@ -111,6 +124,7 @@ SCALED = (
 )
 CASES = (
     *FLOAT,
+    *OTHER_FAMILIES,
     *TFLITE_FLOAT,
     *TFLITE_INTEGER,
     *ONNX_INTEGER,
@@ -140,6 +154,8 @@ ROWS = (
     Row("The float suite, geometric mean", FLOAT, 1.15),
     Row("Its worst model", FLOAT, 0.97, worst=True),
     Row("resnet18_seeded", (RESNET18,), 1.3),
+    Row("Eight other families, mean", OTHER_FAMILIES, 1.0),
+    Row("The worst of those", OTHER_FAMILIES, 1.0, worst=True),
     Row("Float TFLite models, mean", TFLITE_FLOAT, 1.0),
     Row("Quantised TFLite models, mean", TFLITE_INTEGER, 1.2),
     *(Row(case.name, (case,), 1.0) for case in (*ONNX_INTEGER, *TINY)),
