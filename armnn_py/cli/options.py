@@ -156,6 +156,8 @@ class Options:
 
     def optimize(self, network: Network, backends: Sequence[str] | None = None, **extras: Any) -> OptimizedNetwork:
         """Layers that no backend takes are no error until the result is loaded, so that it can be shown."""
+        if self.cache:
+            warnings.warn("--cache changes nothing here: a file is optimised afresh to be explained.", stacklevel=1)
         optimized = optimize(
             network, partial=True, state=self.state_pairs(network) or None, **self._placing(backends, **extras)
         )

@@ -30,7 +30,7 @@ cdef void pack_columns(
     cdef Py_ssize_t left, top, column, count, i
     for left from 0 <= left < columns by SIDE:
         for top from 0 <= top < depth by SIDE:
-            for column from left <= column < left + SIDE by 4:
+            for column in range(left, left + SIDE, 4):
                 for i in range(4):
                     count = depth - top if column + i < columns else 0
                     round_step(source + (column + i) * pitch + top, count, words[i])

@@ -148,6 +148,11 @@ def test_half_precision_that_changes_nothing_is_reported(command, doubler):
     assert "--fp16 changes nothing on CpuAcc" in armnn(command, doubler, "--backends", "CpuAcc", "--fp16").err
 
 
+@pytest.mark.parametrize("command", ["plan", "compare"])
+def test_a_command_that_explains_a_file_says_that_it_uses_no_cache(command, doubler, tmp_path):
+    assert "--cache changes nothing here" in armnn(command, doubler, "--cache", tmp_path / "cache").err
+
+
 def test_a_tflite_file_names_a_macaw_with_no_flag(models):
     path, picture = models / "tflite" / "mobilenet_v2_int8.tflite", models.parent / "inputs" / "bird.jpg"
     if not picture.exists():
