@@ -45,4 +45,12 @@ def test_the_graphs_reach_every_pass_and_fusion(monkeypatch):
         for layer in armnn_py.optimize(armnn_py.parse(random_graph(seed).model())).layers:
             fused.add(f"{layer.op} epilogue" if layer.attributes.get("epilogue") else layer.op)
     assert fired == offered
-    assert fused >= {"Chain", "Conv epilogue", "MatMul epilogue", "ConvChain", "DynamicMatMul", "Attention"}
+    assert fused >= {
+        "Chain",
+        "Conv epilogue",
+        "MatMul epilogue",
+        "ConvChain",
+        "GroupNorm",
+        "DynamicMatMul",
+        "Attention",
+    }

@@ -158,6 +158,23 @@ def bottleneck(g, x):
 
 
 @motif
+def normalised_groups(g, x):
+    """A convolution in groups that are wide enough for Winograd's method, and a normalisation of groups after it."""
+    groups, depth = g.pick(1, 2, 3), g.pick(16, 19)
+    image, channels = g.input((g.size(), groups * depth, g.size(least=12), g.size(least=13))), groups * g.pick(8, 12)
+    y = g.Conv(image, g.array((channels, depth, 3, 3)) / 12, g.array(channels), group=groups, pads=[1] * 4)
+    if g.chance(0.5):
+        rows = g.Reshape(g.shared(y), np.int64([0, 4, -1]))
+        normal = g.InstanceNormalization(rows, np.ones(4, np.float32), np.zeros(4, np.float32), epsilon=0.5)
+        y = g.Reshape(g.shared(normal), g.Shape(y))
+    else:
+        y = g.InstanceNormalization(g.shared(y), *g.array((2, channels)), epsilon=0.5)
+    if x:
+        g.output(x.name)
+    return _finished(g, Value(y, (image.shape[0], channels, *image.shape[2:])))
+
+
+@motif
 def pooling(g, x):
     x = _feature_map(g, x)
     op, side, stride, spatial = g.pick("MaxPool", "AveragePool"), g.pick(1, 2, 3, 3), g.pick(1, 2), x.rank - 2
