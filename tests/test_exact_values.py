@@ -51,6 +51,13 @@ def test_exactness_is_followed_through_control_flow(nodes):
     np.testing.assert_array_equal(found[:, 0], COUNTS // 41)
 
 
+def test_exactness_is_followed_through_a_product_with_computed_weights():
+    weights, x, other = np.sign(filters(16, 3, 3, 16)), np.round(9 * noise(1, 18, 18, 16)), np.round(3 * noise(16, 5))
+    network = network_of(lambda x, other: op.Floor(op.MatMul(op.Conv(x, weights), other)), x, other)
+    found = armnn_py.load(network).run({"x0": x, "x1": other})["y0"]
+    np.testing.assert_array_equal(found, network(x, other)[0])
+
+
 def test_learned_weights_keep_winograd_before_a_threshold():
     network = network_of(lambda x: op.Conv(x, filters(16, 3, 3, 16)) > 0, (1, 18, 18, 16))
     assert [layer.attributes["exact"] for layer in armnn_py.optimize(network).layers if layer.op == "Conv"] == [False]

@@ -67,7 +67,7 @@ def _floats(layer: Layer) -> list[Tensor]:
 def _can_be_exact(layer: Layer) -> bool:
     """Whether the layer can give an exact result from exact operands, which must then be kept exact too."""
     if layer.op in _PRODUCTS:
-        return has_plain_weights(layer)
+        return layer.input(1).value is None or has_plain_weights(layer)  # Computed weights may be whole numbers too.
     operator = operator_named(layer.op)
     if operator.elementwise:
         return _CURVES.isdisjoint(_operations(layer))
