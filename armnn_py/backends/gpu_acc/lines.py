@@ -55,10 +55,10 @@ class Lines(GpuWorkload):
 
     def __init__(self, layer: Layer, stream: Stream) -> None:
         super().__init__(layer, stream)
-        x = layer.input(0)
-        names = ("scale", "shift") if layer.op == "LayerNorm" else ()
+        x, mode = layer.input(0), "LayerNorm" if layer.op == "GroupNorm" else layer.op
+        names = ("scale", "shift") if mode == "LayerNorm" else ()
         factors = {name: (layer.optional_input(index) or x).info for index, name in enumerate(names, 1)}
-        self._program = line_program(layer.op, y=layer.output.info, x=x.info, **factors)
+        self._program = line_program(mode, y=layer.output.info, x=x.info, **factors)
 
 
 def _shares(outer: int, length: int, inner: int, device: Device) -> int:
@@ -124,19 +124,8 @@ class LayerNorm(Lines):
             along_lines(commands, self._program, views, **sizes)
 
 
-class GroupNorm(GpuWorkload):
+class GroupNorm(Lines):
     """Each group is copied into a row, normalised as by LayerNorm, and copied back."""
-
-    kernel, takes_row_pitch = "lines", False
-
-    @staticmethod
-    def refusal(layer: Layer, device: Device) -> str | None:
-        return real_refusal(layer)
-
-    def __init__(self, layer: Layer, stream: Stream) -> None:
-        super().__init__(layer, stream)
-        x = layer.input(0).info
-        self._program = line_program("LayerNorm", y=layer.output.info, x=x, scale=x, shift=x)
 
     def record(self, commands: Commands, binding: Binding) -> None:
         (batch, *image, channels), groups = binding.output.shape, binding.attributes["groups"]
