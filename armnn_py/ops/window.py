@@ -53,10 +53,14 @@ def sliding_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: Mapp
     """
     rank = len(sizes)
     strides, dilations, pads = _spacing(rank, kernel, attributes)
-    if (area := math.prod(kernel)) > _MANY_TAPS and is_fixed(sizes) and area > 8 * math.prod(sizes):
-        raise GraphError(f"a window of {list(kernel)} is nearly all padding on an input of {list(sizes)}")
     before, after, output = list(pads[:rank]), list(pads[rank:]), []
-    is_pool = "ceil_mode" in attributes
+    is_pool, used = "ceil_mode" in attributes, tuple(kernel)
+    if is_pool and not attributes["auto_pad"] and _is_mostly_padding(used, sizes):
+        # Taps beyond the padding count for nothing. EfficientNet's export pools 7 by 7 pixels with 1280 by 1280 taps.
+        padded = [int(size) + first + last for size, first, last in zip(sizes, before, after, strict=True)]
+        used = tuple(min(k, max(size - 1, 0) // d + 1) for k, size, d in zip(kernel, padded, dilations, strict=True))
+    if _is_mostly_padding(used, sizes):
+        raise GraphError(f"a window of {list(kernel)} is nearly all padding on an input of {list(sizes)}")
     rounds_to_zero = is_pool and not attributes["ceil_mode"]
     for axis, size in enumerate(sizes):
         stride, reach = strides[axis], (kernel[axis] - 1) * dilations[axis] + 1
@@ -80,7 +84,11 @@ def sliding_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: Mapp
         if not isinstance(count, Symbol) and count < (0 if is_pool or size == 0 else 1):
             raise GraphError(f"a window of {reach} does not fit an input of {size} with its padding")
         output.append(count)
-    return Window(tuple(kernel), strides, dilations, tuple(before), tuple(after), tuple(output))
+    return Window(used, strides, dilations, tuple(before), tuple(after), tuple(output))
+
+
+def _is_mostly_padding(kernel: Sequence[Any], sizes: Sequence[Any]) -> bool:
+    return bool((area := math.prod(kernel)) > _MANY_TAPS and is_fixed(sizes) and area > 8 * math.prod(sizes))
 
 
 def transposed_window(sizes: Sequence[Any], kernel: Sequence[Any], attributes: Mapping[str, Any]) -> Window:

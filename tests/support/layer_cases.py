@@ -217,6 +217,7 @@ case("chain-six-inputs", "Max", lambda *x: op.Max(x[0] * x[1] + x[2], x[3] * x[4
 
 for operator in ("MaxPool", "AveragePool"):
     layer("3x3", operator, (2, 9, 10, 19), kernel=(3, 3), strides=(2, 2), pads=ONE)
+    layer("overhanging", operator, (2, 7, 6, 19), kernel=(1280, 1280), strides=(1280, 1280), ceil_mode=True)
     layer("2x2", operator, (1, 7, 9, 3), kernel=(2, 2), strides=(2, 2))
     layer("ceil", operator, (1, 6, 8, 9), kernel=(3, 2), strides=(2, 3), pads=(0, 1, 1, 1), ceil_mode=True)
     layer("dilated", operator, (1, 8, 8, 33), kernel=(2, 3), dilations=(3, 2), pads=(1, 0, 0, 2))

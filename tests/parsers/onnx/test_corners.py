@@ -63,3 +63,13 @@ def test_compress_flattens_its_condition_and_cuts_it_to_the_axis(condition):
 
 def test_hardmax_of_nothing_is_nothing():
     assert_like_onnxruntime(*node_model("Hardmax", [noise(2, 0)]))
+
+
+@pytest.mark.parametrize("pads", [[0, 0, 0, 0], [1, 0, 2, 1]])
+@pytest.mark.parametrize(
+    ("op", "more"), [("MaxPool", {}), ("AveragePool", {}), ("AveragePool", {"count_include_pad": 1})]
+)
+def test_a_pool_may_be_far_larger_than_its_input_as_in_efficientnet(op, more, pads):
+    spacing = {"kernel_shape": [1280, 1280], "strides": [1280, 1280], "pads": pads, "ceil_mode": 1}
+    model, feeds = node_model(op, [noise(2, 5, 7, 7)], **spacing, **more)
+    assert_like_onnxruntime(model, feeds, {"x0": noise(1, 5, 9, 4)})
