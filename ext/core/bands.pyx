@@ -83,6 +83,8 @@ cdef class Bands(Step):
     cdef Py_ssize_t resize(self) noexcept nogil:
         cdef const Sliding* last = &self.stages[self.count - 1].window
         self.bands_per_image = (last.out_height + self.band_lines - 1) // self.band_lines
+        while last.batch * self.bands_per_image % self.threads and self.bands_per_image < last.out_height:
+            self.bands_per_image += 1  # Bands are few and long, so each thread should get as many.
         self.tasks = last.batch * self.bands_per_image if self.is_banded else 0
         return 0
 

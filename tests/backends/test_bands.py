@@ -86,7 +86,7 @@ def test_one_plan_serves_sizes_that_are_banded_and_sizes_that_are_not():
         (block(expose=True), ["Conv", "ConvChain"]),
         (block(pads=(3, 3, 3, 3)), ["Conv"] * 3),
         (block(image=(50, 50)), ["Conv"] * 3),
-        (block(image=(200, 200), strides=(2, 2)), ["ConvChain", "Conv"]),
+        (block(image=(200, 200), strides=(4, 4)), ["ConvChain", "Conv"]),
         (stack((200, 1, 1, 1), (200, 1, 1, 1), (4, 1, 1, 1)), ["Conv"] * 3),
         (stack((64, 1, 1, 1), (64, 1, 1, 1), (64, 3, 64, 1)), ["Conv"] * 3),
         (stack((64, 1, 1, 1), (64, 1, 1, 1), (64, 3, 64, 1), image=(300, 300)), ["ConvChain"]),

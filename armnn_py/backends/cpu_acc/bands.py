@@ -83,7 +83,8 @@ def _gains(chain: list[Layer]) -> bool:
     image, weights = writer.output.shape[1:], max(math.prod(layer.input(1).shape) for layer in (writer, reader))
     if is_fixed(image) and 4 * math.prod(map(int, image)) >= _UNCACHED_MAP_BYTES:
         return bool(weights <= 4 * _MOST_WEIGHTS)
-    if weights > _MOST_WEIGHTS or (is_fixed(image) and 4 * math.prod(map(int, image)) < LARGE_MAP_BYTES):
+    least = LARGE_MAP_BYTES // (4 if len(chain) > 2 else 1)  # A stride of 2 does not end a chain that has begun.
+    if weights > _MOST_WEIGHTS or (is_fixed(image) and 4 * math.prod(map(int, image)) < least):
         return False
     channels = int(writer.input(1).shape[0])
     widens = channels >= 2 * int(writer.input(1).shape[-1]) * writer.attributes["groups"]
