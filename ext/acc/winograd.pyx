@@ -179,9 +179,10 @@ cdef class Winograd(Step):
     cdef inline void locate(self, Place at, const float** pixels, int size) noexcept nogil:
         """Note where each input pixel of a tile lies."""
         cdef const Sliding* w = &self.window
-        cdef const float* image = floats(self.x) + at.image * w.height * w.width * self.x.pitch + at.group * self.channels
+        cdef const float* image = floats(self.x) + at.image * w.height * w.width * self.x.pitch
         cdef Py_ssize_t y, x
         cdef int i, j
+        image += at.group * self.channels
         for i in range(size + 2):
             for j in range(size + 2):
                 y, x = at.y + i - w.top, at.x + j - w.left
@@ -273,8 +274,8 @@ cdef class Winograd(Step):
         cdef vfloat sums[16]
         cdef int i, j, k, size = self.size, side = size + 2, summed = spoilt.outputs & ~spoilt.blank
         cdef Py_ssize_t channel, pixel, own = column - at.group * self.columns, lane = own % PANEL
-        cdef Py_ssize_t stride = self.channels * PANEL
-        cdef const float* weights = &self.weights[at.group * self.group_floats + (own - lane) * side * side * self.channels]
+        cdef Py_ssize_t stride = self.channels * PANEL, panel_floats = side * side * stride
+        cdef const float* weights = &self.weights[at.group * self.group_floats + own // PANEL * panel_floats]
         cdef Operand residual = self.epilogue.residual
         cdef vfloat result
         self.locate(at, pixels, size)

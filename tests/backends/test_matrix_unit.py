@@ -14,6 +14,7 @@ from support.integer_cases import random_values, stored
 
 import armnn_py
 from armnn_py._ext.instruction_sets import INSTRUCTION_SETS
+from armnn_py.backends.cpu_acc import bands
 from armnn_py.backends.cpu_acc.kernels import Kernels, automatic_isas, available_isas
 from armnn_py.errors import BackendWarning
 from armnn_py.graph import Quantization, constant
@@ -157,7 +158,7 @@ def test_fast_math_rounds_to_nearest_even_and_keeps_infinities_and_nans(isa):
     np.testing.assert_array_equal(found[:5, 0], [1, 1 + 2**-6, -np.inf, np.nan, np.nan])
 
 
-def test_fast_math_reaches_the_stages_of_a_chain(isa):
+def test_fast_math_reaches_the_stages_of_a_chain(isa, monkeypatch):
     def bottleneck(x):
         wide = op.Conv(op.Relu(op.Conv(x, filters(96, 1, 1, 24))), filters(96, 3, 3, 1), groups=96, pads=(1, 1, 1, 1))
         return op.Conv(wide, filters(24, 1, 1, 96), noise(24)) + x
@@ -165,7 +166,10 @@ def test_fast_math_reaches_the_stages_of_a_chain(isa):
     network, x = network_of(bottleneck, (1, "height", "width", 24)), noise(1, 70, 64, 24)
     model = load(network, isa, fast_math=True)
     assert [layer.op for layer in model.layers] == ["ConvChain"]
-    assert 1e-4 < error_of(model.run(x)["y0"], without_unit(network, isa).run(x)["y0"]) < 6e-3
+    in_bands = model.run(x)["y0"]
+    assert 1e-4 < error_of(in_bands, without_unit(network, isa).run(x)["y0"]) < 6e-3
+    monkeypatch.setattr(bands, "LARGE_MAP_BYTES", 1 << 40)
+    np.testing.assert_array_equal(load(network, isa, fast_math=True).run(x)["y0"], in_bands)
 
 
 @pytest.mark.parametrize(

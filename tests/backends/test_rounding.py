@@ -83,8 +83,9 @@ def test_a_block_gives_the_same_bits_however_it_is_cut_into_bands(monkeypatch, a
     x = noise(2, 21, 9, 16)
     whole = load(network, isa, rounding).run(x)["y0"]
     assert_same([whole], network(x), TOLERANCE[rounding])
-    monkeypatch.setattr(bands, "BAND_BYTES", 9000)
-    np.testing.assert_array_equal(load(network, isa, rounding).run(x)["y0"], whole)
+    for name in ("BAND_BYTES", "LARGE_MAP_BYTES"):
+        monkeypatch.setattr(bands, name, 9000)
+    np.testing.assert_array_equal(load(network, isa, rounding, threads=2).run(x)["y0"], whole)
 
 
 @each_rounding
