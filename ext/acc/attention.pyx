@@ -15,7 +15,7 @@ from armnn_py._ext.sizes cimport Formulas
 from armnn_py._ext.step cimport Operand, Step, address, floats
 from functions cimport exp_of_small, hyperbolic_tangent
 from lent_products cimport LENT_DEPTH, LENT_SIDE, LENT_STEP, LentProduct, LentProducts
-from simd cimport at_least, first_lanes, if_less, lane_max, lane_sum, round_up
+from simd cimport at_least, first_lanes, if_less, lane_max, lane_sum, prefetch_bytes, round_up
 
 include "tile.pxi"
 include "few_rows.pxi"
@@ -66,12 +66,6 @@ cdef inline float exponentiate(float* scores, Py_ssize_t count, float peak) noex
         store(scores + i, weights)
         total += weights
     return lane_sum(total)
-
-
-cdef inline void prefetch_line(const float* line, Py_ssize_t length) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(0, length, 16):
-        prefetch(line + i)
 
 
 cdef inline void scale_row(const float* x, float* out, Py_ssize_t count, float factor) noexcept nogil:
@@ -293,12 +287,12 @@ cdef class Attention(Step):
     cdef inline void prefetch_row(self, Py_ssize_t batch, Py_ssize_t head, Py_ssize_t index) noexcept nogil:
         """A query's result, and the next head's operands at its place. They are too scattered for the processor."""
         cdef Py_ssize_t key_head
-        prefetch_line(head_of(&self.out, batch, head, index), self.value.depth)
+        prefetch_bytes(head_of(&self.out, batch, head, index), self.value.depth * 4)
         batch, head = batch + (head + 1) // self.heads, (head + 1) % self.heads
         key_head = head * self.key_heads // self.heads
-        prefetch_line(head_of(&self.query, batch, head, index), self.key.depth)
-        prefetch_line(head_of(&self.key.present, batch, key_head, index), self.key.depth)
-        prefetch_line(head_of(&self.value.present, batch, key_head, index), self.value.depth)
+        prefetch_bytes(head_of(&self.query, batch, head, index), self.key.depth * 4)
+        prefetch_bytes(head_of(&self.key.present, batch, key_head, index), self.key.depth * 4)
+        prefetch_bytes(head_of(&self.value.present, batch, key_head, index), self.value.depth * 4)
 
     cdef void attend(
         self, Tokens tokens, Py_ssize_t batch, Py_ssize_t head, Py_ssize_t first, Py_ssize_t count,

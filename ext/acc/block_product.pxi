@@ -3,8 +3,9 @@
 from libc.stdint cimport uint8_t
 
 from block_strips cimport (
-    STREAM_AHEAD, STRIP, STRIP_WIDTH, WORD_BYTES, Strips, prefetch_bytes, scales_of, strips_of, zeros_of
+    STREAM_AHEAD, STRIP, STRIP_WIDTH, WORD_BYTES, Strips, scales_of, strips_of, zeros_of
 )
+from simd cimport prefetch_bytes
 
 cdef enum:
     FEW_ROWS = 2  # Up to this many, unpacking the weights would cost more than multiplying by them as they are.

@@ -7,7 +7,7 @@ from libc.stdint cimport uint8_t
 
 from codes cimport high_nibbles, load_halves, low_nibbles
 from integers cimport as_floats, widened
-from simd cimport LANES, load, prefetch, splat, vfloat
+from simd cimport LANES, load, splat, vfloat
 
 cdef enum:
     STRIP_WIDTH = 2  # Vectors.
@@ -47,9 +47,3 @@ cdef inline vfloat zeros_of(const Strips* s, const uint8_t* header, int vector) 
     if s.zero_bits == 8:
         return as_floats(widened(zeros + LANES * vector))
     return load(<const float*>zeros + LANES * vector)
-
-
-cdef inline void prefetch_bytes(const uint8_t* first, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t offset
-    for offset in range(0, count, 64):
-        prefetch(first + offset)

@@ -1,6 +1,8 @@
 # A few rows times a matrix that is read where it lies, since packing it would cost more than the product.
 # The matrix is taken in blocks of LANES lines, each of which stays in the L1 cache while all rows meet it.
 
+from simd cimport prefetch_bytes
+
 cdef extern from "lane_sums.h" nogil:
     vfloat lane_sums(vfloat*)
 
@@ -12,12 +14,9 @@ cdef enum:
 
 cdef inline void fetch_lines(const float* lines, Py_ssize_t pitch, Py_ssize_t count, Py_ssize_t length) noexcept nogil:
     """Start to load the lines that a later block will read."""
-    cdef Py_ssize_t line, i
+    cdef Py_ssize_t line
     for line in range(LINES_AHEAD, LINES_AHEAD + count):
-        i = 0
-        while i < length:
-            prefetch(lines + line * pitch + i)
-            i += 16
+        prefetch_bytes(lines + line * pitch, length * 4)
 
 
 cdef inline vfloat dot_lines(

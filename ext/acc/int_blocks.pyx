@@ -10,15 +10,15 @@ from armnn_py._ext.layout cimport Epilogue
 from armnn_py._ext.step cimport Operand, Step, address, floats
 from block_spans cimport SPAN, Span
 from block_strips cimport (
-    STREAM_AHEAD, STRIP, STRIP_WIDTH, WORD_BYTES, Strips, prefetch_bytes, scales_of, strips_of, zeros_of
+    STREAM_AHEAD, STRIP, STRIP_WIDTH, WORD_BYTES, Strips, scales_of, strips_of, zeros_of
 )
 from codes cimport BYTE_OFFSET, CODE_ROWS, dot_bytes, dot_nibbles, high_nibbles, low_nibbles, partial_sum, whole_sums
 from integers cimport (
     BYTES, Coding, as_floats, copy_few, load_ints, rounded, splat_int, splat_quad, stored_bytes, vint
 )
 from simd cimport (
-    LANES, at_least, clamp, even_size, lane_max, lane_sum, load, load_some, magnitude, multiply_add, pieces, share,
-    splat, store_some, vfloat,
+    LANES, at_least, clamp, even_size, lane_max, lane_sum, load, load_some, magnitude, multiply_add, pieces,
+    prefetch_bytes, share, splat, store_some, vfloat,
 )
 
 cdef extern from "code_lanes.h" nogil:

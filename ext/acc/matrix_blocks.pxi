@@ -4,9 +4,9 @@
 # unpacks each panel once for all of them.
 
 from block_spans cimport SPAN, Span
-from block_strips cimport STRIP, STRIP_WIDTH, WORD_BYTES, Strips, prefetch_bytes, scales_of, strips_of, zeros_of
+from block_strips cimport STRIP, STRIP_WIDTH, WORD_BYTES, Strips, scales_of, strips_of, zeros_of
 from codes cimport BYTE_OFFSET, CODE_ROWS, high_nibbles, low_nibbles
-from simd cimport multiply_add
+from simd cimport multiply_add, prefetch_bytes
 
 cdef enum:
     SPAN_WORDS = SPAN // 4

@@ -4,7 +4,7 @@ from libc.string cimport memset
 
 from armnn_py._ext.layout cimport Axes, count_of, find_offsets, follow_axes
 from armnn_py._ext.step cimport Operand, Step, floats
-from simd cimport LANES, load, load_some, pieces, prefetch, share, splat, store, store_some, vfloat
+from simd cimport LANES, load, load_some, pieces, share, splat, store, store_some, vfloat
 
 include "few_rows.pxi"
 

@@ -39,6 +39,12 @@ cdef inline vfloat clamp(vfloat x, float low, float high) noexcept nogil:
     return at_most(at_least(x, splat(low)), splat(high))
 
 
+cdef inline void prefetch_bytes(const void* first, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t offset
+    for offset in range(0, count, 64):
+        prefetch(<const char*>first + offset)
+
+
 cdef inline Py_ssize_t pieces(Py_ssize_t total, Py_ssize_t size) noexcept nogil:
     """How many of `size` cover `total`."""
     return (total + size - 1) // size
