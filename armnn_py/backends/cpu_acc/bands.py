@@ -81,10 +81,11 @@ def _gains(chain: list[Layer]) -> bool:
         return False
     writer, reader = chain[-2:]
     image, weights = writer.output.shape[1:], max(math.prod(layer.input(1).shape) for layer in (writer, reader))
-    if is_fixed(image) and 4 * math.prod(map(int, image)) >= _UNCACHED_MAP_BYTES:
+    map_bytes = 4 * math.prod(map(int, image)) if is_fixed(image) else None
+    if map_bytes is not None and map_bytes >= _UNCACHED_MAP_BYTES:
         return bool(weights <= 4 * _MOST_WEIGHTS)
     least = LARGE_MAP_BYTES // (4 if len(chain) > 2 else 1)  # A stride of 2 does not end a chain that has begun.
-    if weights > _MOST_WEIGHTS or (is_fixed(image) and 4 * math.prod(map(int, image)) < least):
+    if weights > _MOST_WEIGHTS or (map_bytes is not None and map_bytes < least):
         return False
     channels = int(writer.input(1).shape[0])
     widens = channels >= 2 * int(writer.input(1).shape[-1]) * writer.attributes["groups"]
@@ -209,7 +210,7 @@ class Bands(AccWorkload):
         batch, height = shapes[-1][:2]
         image_bytes = [4 * math.prod(shape[1:]) for shape in maps]
         is_large = batch * reduce(larger, image_bytes) >= LARGE_MAP_BYTES
-        is_banded: Any = is_large * (batch * height >= binding.threads * self._fewest_thread_lines)
+        is_banded: Any = select(is_large, batch * height >= binding.threads * self._fewest_thread_lines, 0)
         lines_that_fit = larger(FEWEST_BAND_LINES, BAND_BYTES * height // larger(1, sum(image_bytes)))
         lines = band_lines = larger(1, smaller(lines_that_fit, batch * height // binding.threads))
         held: list[tuple[int, ...]] = []
